@@ -1,0 +1,1 @@
+"""The built program and its IDL, installed as `moorlog.program`."""

@@ -1,0 +1,9 @@
+"""The errors that Moorlog raises on purpose. Their messages are for people, and hold no secret."""
+
+
+class MoorlogError(Exception):
+    """A failure or a finding. Commands print it as one line and exit 1."""
+
+
+class InputError(MoorlogError):
+    """Wrong usage, settings or input. Nothing was stored. Commands exit 2."""
