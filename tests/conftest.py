@@ -1,0 +1,58 @@
+"""Fixtures on real services: Postgres, Redis and the local chain.
+
+`stack` is cheap, and enough for most tests. Take `own_stack` to stop, pause or fork a service.
+With MOORLOG_TEST_RPC_URL set, `stack` uses that node in place of the local chain.
+"""
+
+import os
+
+import pytest
+
+from moorlog.dev.services import Services
+from tests.support.deployment import FAST_CHAIN, Deployment, migrated_template
+
+
+@pytest.fixture(scope="session")
+def services(tmp_path_factory):
+    """One set for each pytest process."""
+    with Services(tmp_path_factory.mktemp("services"), FAST_CHAIN) as services:
+        yield services
+
+
+@pytest.fixture(scope="session")
+def template(services):
+    return migrated_template(services.postgres)
+
+
+@pytest.fixture
+def stack(services, template, tmp_path_factory):
+    outside_node = os.environ.get("MOORLOG_TEST_RPC_URL")
+    with Deployment(services, template, tmp_path_factory.mktemp("stack"), outside_node) as stack:
+        yield stack
+
+
+@pytest.fixture
+def chain_options():
+    """Parametrize or override this to give `own_stack` another chain."""
+    return FAST_CHAIN
+
+
+@pytest.fixture
+def own_stack(tmp_path_factory, chain_options):
+    folder = tmp_path_factory.mktemp("own-stack")
+    with (
+        Services(folder / "services", chain_options) as services,
+        Deployment(services, migrated_template(services.postgres), folder) as stack,
+    ):
+        yield stack
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Show what a failed test's daemons printed."""
+    report = yield
+    if report.failed:
+        for fixture in getattr(item, "funcargs", {}).values():
+            if isinstance(fixture, Deployment):
+                report.sections += [(str(p.log), p.output()[-8_000:]) for p in fixture.processes]
+    return report

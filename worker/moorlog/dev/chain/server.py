@@ -1,0 +1,46 @@
+"""HTTP on loopback, with keep-alive."""
+
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+
+from moorlog.dev.chain.dispatch import Dispatcher
+
+MAX_REQUEST_BYTES = 50 * 1024  # a validator's default
+
+
+class Server(ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, port: int, dispatcher: Dispatcher) -> None:
+        self.dispatcher = dispatcher
+        super().__init__(("127.0.0.1", port), _Handler)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Server
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        if not length.isdecimal():
+            self.send_error(HTTPStatus.LENGTH_REQUIRED)
+        elif int(length) > MAX_REQUEST_BYTES:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        elif self.headers.get_content_type() != "application/json":
+            # Which also keeps web pages out: a browser asks before it sends this type.
+            self.send_error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+        else:
+            body = self.server.dispatcher.answer(self.rfile.read(int(length)))
+            head = (
+                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+            )
+            self.wfile.write(head % len(body) + body)
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()

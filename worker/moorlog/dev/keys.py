@@ -1,0 +1,29 @@
+"""The keys of a local deployment, made on first use, and the settings that name them."""
+
+import secrets
+from pathlib import Path
+
+from solders.keypair import Keypair
+
+from moorlog.chain.program import Program
+from moorlog.dev.chain.options import shipped_program_id
+from moorlog.dev.folder import keep_secret
+
+
+class Keys:
+    def __init__(self, folder: Path) -> None:
+        admin_file, authority_file = folder / "admin.json", folder / "authority.json"
+        self.admin = _keep_keypair(admin_file)
+        self.authority = _keep_keypair(authority_file)
+        self.program = Program.created_by(shipped_program_id(), self.admin.pubkey())
+        self.env = {
+            "MOORLOG_PROGRAM_ID": str(self.program.id),
+            "MOORLOG_REGISTRY": str(self.program.registry),
+            "MOORLOG_AUTHORITY_KEYPAIR": str(authority_file),
+            "MOORLOG_ADMIN_KEYPAIR": str(admin_file),
+            "MOORLOG_MASTER_KEY": keep_secret(folder / "master-key", lambda: secrets.token_hex(32)),
+        }
+
+
+def _keep_keypair(path: Path) -> Keypair:
+    return Keypair.from_json(keep_secret(path, lambda: Keypair().to_json()))
