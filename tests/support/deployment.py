@@ -2,8 +2,10 @@
 
 import itertools
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
+
+import psycopg
 
 from moorlog.dev.chain.options import ChainOptions
 from moorlog.dev.environment import MOORLOG, inherited_env
@@ -72,6 +74,7 @@ class Deployment:
                 redis.flushdb()
             with self.postgres.connect() as postgres:
                 postgres.execute(f"CREATE DATABASE {self.database} TEMPLATE {self._template}")
+            cleanup.callback(self._drop_database)
             self.rpc.fund([self.keys.admin.pubkey(), self.keys.authority.pubkey()], LAMPORTS)
             initialise(self.settings)
             self._cleanup = cleanup.pop_all()
@@ -115,6 +118,11 @@ class Deployment:
             Process(f"moorlog {arguments[0]}", command, log, self._environment(env))
         )
         return self.processes[-1]
+
+    def _drop_database(self):
+        # A test may have left its own Postgres stopped.
+        with suppress(psycopg.OperationalError), self.postgres.connect() as postgres:
+            postgres.execute(f"DROP DATABASE IF EXISTS {self.database} WITH (FORCE)")
 
     def _environment(self, overrides):
         env = inherited_env() | self.env | (overrides or {})
