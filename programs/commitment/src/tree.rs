@@ -1,6 +1,6 @@
 //! Merkle trees of RFC 9162, with SHA-256.
 
-use solana_sha256_hasher::hashv;
+use solana_sha256_hasher::hash;
 
 use crate::errors::CommitmentError::{self, InconsistentRoots, WrongProofLength};
 
@@ -8,7 +8,7 @@ pub type Hash = [u8; 32];
 
 /// The root of a log with no leaves (section 2.1.1).
 pub fn empty_root() -> Hash {
-    hashv(&[]).to_bytes()
+    hash(&[]).to_bytes()
 }
 
 /// Checks that the new tree begins with the old one (section 2.1.4.2), given
@@ -34,6 +34,7 @@ pub fn check_consistency(
     };
     let mut siblings = siblings.iter();
     let (mut old_hash, mut new_hash) = (*start, *start);
+    let mut node = Node::new();
 
     // At each level: the index of the node in hand, and that of the new tree's last node.
     let level = old_count.trailing_zeros();
@@ -41,12 +42,12 @@ pub fn check_consistency(
     let mut last = (new_count - 1) >> level;
     while last > 0 {
         if index % 2 == 1 {
-            let left = siblings.next().ok_or(WrongProofLength)?;
-            old_hash = node(left, &old_hash);
-            new_hash = node(left, &new_hash);
+            node.left(siblings.next().ok_or(WrongProofLength)?);
+            old_hash = node.right(&old_hash).hash();
+            new_hash = node.right(&new_hash).hash();
         } else if index < last {
-            let right = siblings.next().ok_or(WrongProofLength)?;
-            new_hash = node(&new_hash, right);
+            node.right(siblings.next().ok_or(WrongProofLength)?);
+            new_hash = node.left(&new_hash).hash();
         }
         index /= 2;
         last /= 2;
@@ -61,6 +62,26 @@ pub fn check_consistency(
     Ok(())
 }
 
-fn node(left: &Hash, right: &Hash) -> Hash {
-    hashv(&[&[0x01], left, right]).to_bytes()
+/// What an inner node hashes: `0x01 ‖ left ‖ right`. The syscall charges for each slice that it
+/// is given, so refilling one buffer costs fewer compute units than passing three.
+struct Node([u8; 65]);
+
+impl Node {
+    fn new() -> Self {
+        Self([0x01; 65])
+    }
+
+    fn left(&mut self, child: &Hash) -> &mut Self {
+        self.0[1..33].copy_from_slice(child);
+        self
+    }
+
+    fn right(&mut self, child: &Hash) -> &mut Self {
+        self.0[33..].copy_from_slice(child);
+        self
+    }
+
+    fn hash(&self) -> Hash {
+        hash(&self.0).to_bytes()
+    }
 }

@@ -15,6 +15,7 @@ fn main() -> Result<()> {
         .cargo_args(vec!["--locked".into(), "--lib".into()])
         .build()?;
     fs::write(current, serde_json::to_string_pretty(&idl)? + "\n")?;
-    fs::write(legacy, String::from_utf8(convert_idl_to_legacy(&idl)?)? + "\n")?;
+    let converted = String::from_utf8(convert_idl_to_legacy(&idl)?)?;
+    fs::write(legacy, converted + "\n")?;
     Ok(())
 }
