@@ -1,0 +1,1 @@
+"""Leaves, trees and bundles: pure functions, no I/O."""

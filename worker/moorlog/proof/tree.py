@@ -1,0 +1,176 @@
+"""The Merkle tree of RFC 9162, section 2.1, over leaves that are already hashed.
+
+Proving takes three steps, so that storage is read once: name the spans of leaves whose hashes
+make up the proof, look up the complete subtrees that cover them, and `join` those.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import NamedTuple, Self
+
+from moorlog.errors import MoorlogError
+
+HASH_SIZE = 32
+EMPTY_ROOT = sha256(b"").digest()
+
+
+class ProofError(MoorlogError):
+    """A proof does not show what it claims."""
+
+
+class Span(NamedTuple):
+    """The leaves `[start, end)` under one node of a tree."""
+
+    start: int
+    end: int
+
+
+class Tip(NamedTuple):
+    """A log at one length."""
+
+    size: int
+    root: bytes
+
+
+EMPTY_TIP = Tip(0, EMPTY_ROOT)
+
+
+def hash_node(left: bytes, right: bytes) -> bytes:
+    return sha256(b"\x01" + left + right).digest()
+
+
+def split_hashes(joined: bytes) -> list[bytes]:
+    return [joined[at : at + HASH_SIZE] for at in range(0, len(joined), HASH_SIZE)]
+
+
+def complete_subtrees(span: Span) -> list[Span]:
+    """The O(log n) complete subtrees that cover a span, largest first. They never change."""
+    start, end = span
+    subtrees = []
+    while start < end:
+        width = 1 << (end - start).bit_length() - 1
+        subtrees.append(Span(start, start + width))
+        start += width
+    return subtrees
+
+
+def join(subtree_hashes: Sequence[bytes]) -> bytes:
+    """The hash of a span, from those of its `complete_subtrees`."""
+    if not subtree_hashes:
+        return EMPTY_ROOT
+    *lefts, node = subtree_hashes
+    for left in reversed(lefts):
+        node = hash_node(left, node)
+    return node
+
+
+@dataclass(frozen=True, slots=True)
+class Frontier:
+    """The complete subtrees of a whole log: all that is needed to go on appending to it."""
+
+    size: int = 0
+    hashes: Sequence[bytes] = ()
+
+    @property
+    def tip(self) -> Tip:
+        return Tip(self.size, join(self.hashes))
+
+    def fold(self, leaves: Sequence[bytes]) -> tuple[Self, list[Sequence[bytes]]]:
+        """Append leaves, in O(new + log n).
+
+        Also returns the newly completed subtrees of each level, for the caller to store. Those of
+        level `k` cover `2**k` leaves each, and the first has the index `self.size >> k`.
+        """
+        waiting = list(self.hashes)
+        unpaired: list[bytes] = []
+        levels: list[Sequence[bytes]] = []
+        row = leaves
+        while row:
+            has_left_neighbour = self.size >> len(levels) & 1
+            levels.append(row)
+            if has_left_neighbour:
+                row = [waiting.pop(), *row]
+            if len(row) % 2:
+                unpaired.append(row[-1])
+            row = list(map(hash_node, row[::2], row[1::2]))
+        return type(self)(self.size + len(leaves), (*waiting, *reversed(unpaired))), levels
+
+
+def root_of(leaves: Sequence[bytes]) -> bytes:
+    return Frontier().fold(leaves)[0].tip.root
+
+
+def _descend(index: int, size: int, stop_at: int | None = None) -> tuple[Span, list[Span]]:
+    """Walk from the root towards a leaf, or to the first node on the way that ends at `stop_at`.
+
+    Returns the node reached, and the siblings passed, lowest first.
+    """
+    start, end = 0, size
+    siblings = []
+    while end - start > 1 and end != stop_at:
+        middle = start + (1 << (end - start - 1).bit_length() - 1)
+        if index < middle:
+            siblings.append(Span(middle, end))
+            end = middle
+        else:
+            siblings.append(Span(start, middle))
+            start = middle
+    return Span(start, end), siblings[::-1]
+
+
+def inclusion_spans(index: int, size: int) -> list[Span]:
+    """The spans whose hashes prove one leaf (section 2.1.3.1)."""
+    if not 0 <= index < size:
+        raise ProofError(f"a log of {size} leaves has no leaf {index}")
+    return _descend(index, size)[1]
+
+
+def directions(index: int, size: int) -> list[bool]:
+    """For each sibling in an inclusion proof, whether it stands on the left."""
+    return [sibling.start < index for sibling in inclusion_spans(index, size)]
+
+
+def check_inclusion(leaf: bytes, index: int, siblings: Sequence[bytes], tip: Tip) -> None:
+    on_the_left = directions(index, tip.size)
+    _check_shape([leaf, *siblings], len(on_the_left) + 1)
+    node = leaf
+    for sibling, is_left in zip(siblings, on_the_left, strict=True):
+        node = hash_node(sibling, node) if is_left else hash_node(node, sibling)
+    _check_root("the path", node, tip.root)
+
+
+def consistency_spans(old_size: int, new_size: int) -> list[Span]:
+    """The spans whose hashes prove that one log extends another (section 2.1.4.1)."""
+    if not 0 < old_size <= new_size:
+        raise ProofError(f"no proof leads from {old_size} leaves to {new_size}")
+    last_shared, siblings = _descend(old_size - 1, new_size, stop_at=old_size)
+    # A node that starts at 0 is the old root, which the verifier has already.
+    return [last_shared, *siblings] if last_shared.start else siblings
+
+
+def check_consistency(old: Tip, new: Tip, proof: Sequence[bytes]) -> None:
+    spans = consistency_spans(old.size, new.size)
+    _check_shape(proof, len(spans))
+    steps = list(zip(spans, proof, strict=True))
+    starts_below_old_root = bool(spans) and spans[0].end == old.size
+    old_node = new_node = steps.pop(0)[1] if starts_below_old_root else old.root
+    for span, sibling in steps:
+        if span.start < old.size:
+            old_node, new_node = hash_node(sibling, old_node), hash_node(sibling, new_node)
+        else:
+            new_node = hash_node(new_node, sibling)
+    _check_root(f"at {old.size} leaves the proof", old_node, old.root)
+    _check_root(f"at {new.size} leaves the proof", new_node, new.root)
+
+
+def _check_shape(hashes: Sequence[bytes], wanted: int) -> None:
+    if len(hashes) != wanted:
+        raise ProofError(f"the proof has {len(hashes)} hashes, wanted {wanted}")
+    if any(len(each) != HASH_SIZE for each in hashes):
+        raise ProofError(f"the proof holds a hash that is not {HASH_SIZE} bytes long")
+
+
+def _check_root(what: str, got: bytes, wanted: bytes) -> None:
+    if got != wanted:
+        raise ProofError(f"{what} leads to root {got.hex()}, wanted {wanted.hex()}")
