@@ -1,0 +1,1 @@
+"""The program on Solana, and the one gateway to it."""

@@ -1,0 +1,242 @@
+"""Every question that Moorlog asks a cluster. No other module names an RPC method."""
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Self, TypeVar
+
+import msgspec
+from solders.hash import Hash
+from solders.pubkey import Pubkey
+from solders.transaction import VersionedTransaction
+
+from moorlog.chain.transport import Transport, UnavailableError
+
+T = TypeVar("T")
+Commitment = Literal["confirmed", "finalized"]
+
+_ACCOUNTS_PER_REQUEST = 100
+_STATUSES_PER_REQUEST = 256
+_SIGNATURES_PER_REQUEST = 1000
+
+
+class _Wire(msgspec.Struct, frozen=True, rename="camel"):
+    """solders' own response types panic on errors that real nodes send, so these are ours."""
+
+
+class _Context(_Wire, frozen=True):
+    slot: int
+
+
+class _AtSlot(_Wire, Generic[T], frozen=True):
+    context: _Context
+    value: T
+
+
+class Account(_Wire, frozen=True):
+    lamports: int
+    owner: str
+    encoded: tuple[bytes, str] = msgspec.field(name="data")
+
+    @property
+    def data(self) -> bytes:
+        return self.encoded[0]
+
+
+class _ListedAccount(_Wire, frozen=True):
+    pubkey: str
+    account: Account
+
+
+class Blockhash(_Wire, frozen=True):
+    blockhash: str
+    last_valid_block_height: int
+
+    @property
+    def hash(self) -> Hash:
+        return Hash.from_string(self.blockhash)
+
+
+class Position(_Wire, frozen=True):
+    absolute_slot: int
+    block_height: int
+
+
+class Status(_Wire, frozen=True):
+    slot: int
+    err: Any = None
+    confirmation_status: str | None = None
+
+
+class SignatureRecord(_Wire, frozen=True):
+    signature: str
+    slot: int
+    err: Any = None
+
+
+class _Fee(_Wire, frozen=True):
+    prioritization_fee: int
+
+
+class _Loaded(_Wire, frozen=True):
+    writable: list[str] = []
+    readonly: list[str] = []
+
+
+class _Meta(_Wire, frozen=True):
+    err: Any
+    loaded_addresses: _Loaded | None = None
+
+
+class _Transaction(_Wire, frozen=True):
+    slot: int
+    transaction: tuple[bytes, str]
+    meta: _Meta
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One top-level instruction of a transaction that ran."""
+
+    program_id: Pubkey
+    accounts: list[Pubkey]
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Landed:
+    slot: int
+    succeeded: bool
+    calls: list[Call]
+
+
+class Gateway:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._call = transport.call
+        self.expect_cluster = transport.expect_cluster
+
+    @classmethod
+    def at(cls, url: str) -> Self:
+        return cls(Transport([url]))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def genesis_hash(self) -> str:
+        return str(self._call("getGenesisHash", [], str))
+
+    def position(self, commitment: Commitment) -> Position:
+        position: Position = self._call("getEpochInfo", [{"commitment": commitment}], Position)
+        return position
+
+    def latest_blockhash(self, min_slot: int = 0) -> Blockhash:
+        config = _config("confirmed", min_slot)
+        latest: _AtSlot[Blockhash] = self._call("getLatestBlockhash", [config], _AtSlot[Blockhash])
+        return latest.value
+
+    def rent(self, size: int) -> int:
+        """The lamports that keep an account of this size alive."""
+        return int(self._call("getMinimumBalanceForRentExemption", [size], int))
+
+    def recent_prices(self, writable: Sequence[Pubkey]) -> list[int]:
+        """For each recent block, the micro-lamports a compute unit took to write these accounts."""
+        fees = self._call("getRecentPrioritizationFees", [list(map(str, writable))], list[_Fee])
+        return [fee.prioritization_fee for fee in fees]
+
+    def accounts(
+        self,
+        addresses: Sequence[Pubkey],
+        commitment: Commitment,
+        min_slot: int = 0,
+        *,
+        first_bytes: int | None = None,
+    ) -> list[Account | None]:
+        config = _config(commitment, min_slot) | {"encoding": "base64"}
+        if first_bytes is not None:
+            config["dataSlice"] = {"offset": 0, "length": first_bytes}
+        return self._each(
+            "getMultipleAccounts", addresses, _ACCOUNTS_PER_REQUEST, config, Account, min_slot
+        )
+
+    def program_accounts(
+        self, program_id: Pubkey, commitment: Commitment, *, offset: int, holding: bytes
+    ) -> list[Account]:
+        """The program's accounts whose data has the bytes `holding` at `offset`."""
+        match = {"offset": offset, "bytes": b64encode(holding).decode(), "encoding": "base64"}
+        config = {"commitment": commitment, "encoding": "base64", "filters": [{"memcmp": match}]}
+        listed = self._call("getProgramAccounts", [str(program_id), config], list[_ListedAccount])
+        return [each.account for each in listed]
+
+    def statuses(self, signatures: Sequence[str], *, history: bool = False) -> list[Status | None]:
+        config = {"searchTransactionHistory": history}
+        return self._each("getSignatureStatuses", signatures, _STATUSES_PER_REQUEST, config, Status)
+
+    def signatures_for(self, address: Pubkey, commitment: Commitment) -> Iterator[SignatureRecord]:
+        """The transactions that touched an account, newest first, as far as the node remembers."""
+        config = {"commitment": commitment, "limit": _SIGNATURES_PER_REQUEST}
+        while True:
+            params = [str(address), config]
+            page = self._call("getSignaturesForAddress", params, list[SignatureRecord])
+            yield from page
+            if len(page) < _SIGNATURES_PER_REQUEST:
+                return
+            config = config | {"before": page[-1].signature}
+
+    def transaction(self, signature: str, commitment: Commitment) -> Landed | None:
+        config = _config(commitment) | {"encoding": "base64", "maxSupportedTransactionVersion": 1}
+        found = self._call("getTransaction", [signature, config], _Transaction | None)
+        if found is None:
+            return None
+        try:
+            message = VersionedTransaction.from_bytes(found.transaction[0]).message
+            loaded = found.meta.loaded_addresses or _Loaded()
+            keys = [
+                *message.account_keys,
+                *map(Pubkey.from_string, loaded.writable + loaded.readonly),
+            ]
+            calls = [
+                Call(keys[each.program_id_index], [keys[at] for at in each.accounts], each.data)
+                for each in message.instructions
+            ]
+        except (ValueError, IndexError):
+            raise UnavailableError("the RPC node garbled a transaction", "garbled") from None
+        return Landed(found.slot, found.meta.err is None, calls)
+
+    def send(self, transaction: bytes, min_slot: int = 0) -> None:
+        """Broadcast. The node tries the transaction first, so one that must fail costs no fee."""
+        config = {"encoding": "base64", "preflightCommitment": "confirmed"}
+        lag_guard = {"minContextSlot": min_slot} if min_slot else {}
+        self._call("sendTransaction", [b64encode(transaction).decode(), config | lag_guard], str)
+
+    def _each(
+        self,
+        method: str,
+        keys: Sequence[object],
+        limit: int,
+        config: dict[str, Any],
+        shape: type[T],
+        min_slot: int = 0,
+    ) -> list[T | None]:
+        """Look up many keys, in as few requests as the method allows."""
+        answer_shape = _AtSlot[list[shape | None]]  # type: ignore[valid-type]
+        values: list[T | None] = []
+        for start in range(0, len(keys), limit):
+            page = [str(key) for key in keys[start : start + limit]]
+            answer = self._call(method, [page, config], answer_shape)
+            if len(answer.value) != len(page):
+                raise UnavailableError(f"the RPC node garbled its {method} answer", "garbled")
+            if answer.context.slot < min_slot:  # caches in front of a node ignore minContextSlot
+                raise UnavailableError(f"the RPC node has not reached slot {min_slot}", "lagging")
+            values += answer.value
+        return values
+
+
+def _config(commitment: Commitment, min_slot: int = 0) -> dict[str, Any]:
+    return {"commitment": commitment} | ({"minContextSlot": min_slot} if min_slot else {})

@@ -1,0 +1,89 @@
+"""What the chain says about a registry and its logs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from solders.pubkey import Pubkey
+
+from moorlog.chain.gateway import Account, Commitment, Gateway, Landed
+from moorlog.chain.program import Commit, Program, Registry, UserCommit
+from moorlog.proof.tree import EMPTY_TIP, Tip
+
+_UPGRADEABLE_LOADER = Pubkey.from_string("BPFLoaderUpgradeab1e11111111111111111111111")
+# ProgramData begins with a tag (4 bytes), a slot (8), and an optional authority (1 + 32).
+_HAS_AUTHORITY_AT = 12
+_PROGRAM_DATA_HEAD = 45
+
+
+class PastCommit(NamedTuple):
+    commit: Commit
+    signature: str
+    slot: int
+
+
+def as_user_commit(program: Program, account: Account | None) -> UserCommit | None:
+    """None for an address that is unused, or that someone has only sent lamports to."""
+    if account is None or account.owner != str(program.id):
+        return None
+    return UserCommit.decode(account.data)
+
+
+def as_registry(program: Program, account: Account | None) -> Registry | None:
+    if account is None or account.owner != str(program.id):
+        return None
+    return Registry.decode(account.data)
+
+
+def tip_of(account: UserCommit | None) -> Tip:
+    if account is None or account.memory_count == 0:
+        return EMPTY_TIP
+    return Tip(account.memory_count, account.merkle_root)
+
+
+def read_registry(gateway: Gateway, program: Program, commitment: Commitment) -> Registry | None:
+    return as_registry(program, gateway.accounts([program.registry], commitment)[0])
+
+
+def read_user_commits(
+    gateway: Gateway,
+    program: Program,
+    owners: Sequence[Pubkey],
+    commitment: Commitment,
+    min_slot: int = 0,
+) -> list[UserCommit | None]:
+    accounts = gateway.accounts([program.address(owner) for owner in owners], commitment, min_slot)
+    return [as_user_commit(program, account) for account in accounts]
+
+
+def read_upgrade_authority(gateway: Gateway, program_id: Pubkey) -> Pubkey | None:
+    """Who can still change the program's rules, if anyone."""
+    program_data, _ = Pubkey.find_program_address([bytes(program_id)], _UPGRADEABLE_LOADER)
+    (account,) = gateway.accounts([program_data], "finalized", first_bytes=_PROGRAM_DATA_HEAD)
+    option = account.data[_HAS_AUTHORITY_AT:_PROGRAM_DATA_HEAD] if account else b""
+    return Pubkey(option[1:]) if option.startswith(b"\x01") else None
+
+
+def commits_in(transaction: Landed, program: Program, address: Pubkey) -> list[Commit]:
+    """What a transaction committed to one account.
+
+    This reads its instructions. Its logs prove nothing, since any program can imitate them.
+    """
+    if not transaction.succeeded:
+        return []
+    decoded = (
+        Commit.decode(call.data)
+        for call in transaction.calls
+        if call.program_id == program.id and call.accounts[2:3] == [address]
+    )
+    return [commit for commit in decoded if commit is not None]
+
+
+def past_commits(
+    gateway: Gateway, program: Program, owner: Pubkey, commitment: Commitment
+) -> Iterator[PastCommit]:
+    """A log's commits, newest first, at one request each. A node may have forgotten some."""
+    address = program.address(owner)
+    for record in gateway.signatures_for(address, commitment):
+        if record.err is None and (landed := gateway.transaction(record.signature, commitment)):
+            for commit in reversed(commits_in(landed, program, address)):
+                yield PastCommit(commit, record.signature, landed.slot)

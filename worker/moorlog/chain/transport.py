@@ -1,0 +1,244 @@
+"""Getting one JSON-RPC answer out of a set of unreliable nodes.
+
+Errors name a node by its place in the list and never by its address, which often holds an API key.
+"""
+
+import asyncio
+import re
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+import msgspec
+import tenacity
+from solana.exceptions import SolanaRpcException
+from solana.rpc.async_http_provider import AsyncHTTPProvider
+from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
+from solana.rpc.jsonrpc import JsonRpcRequest
+
+from moorlog.errors import MoorlogError
+
+T = TypeVar("T")
+
+ERROR_KINDS = (
+    "garbled",
+    "http_error",
+    "lagging",
+    "node_error",
+    "rate_limited",
+    "refused",
+    "timeout",
+    "unreachable",
+)
+
+# A longer rest is reported to the caller: no task sleeps on the chain.
+_LONGEST_PAUSE = 1.0
+_LONGEST_REST = 3600.0
+
+# Asking again would get the same answer. Any other code is the node's own trouble.
+_REFUSALS = {
+    Code.INVALID_REQUEST,
+    Code.METHOD_NOT_FOUND,
+    Code.INVALID_PARAMS,
+    Code.SERVER_ERROR_SEND_TRANSACTION_PREFLIGHT_FAILURE,
+    Code.SERVER_ERROR_TRANSACTION_SIGNATURE_VERIFICATION_FAILURE,
+    Code.SERVER_ERROR_TRANSACTION_HISTORY_NOT_AVAILABLE,
+    Code.SERVER_ERROR_UNSUPPORTED_TRANSACTION_VERSION,
+}
+_LAGGING = {Code.SERVER_ERROR_NODE_UNHEALTHY, Code.SERVER_ERROR_MIN_CONTEXT_SLOT_NOT_REACHED}
+
+
+class ChainError(MoorlogError):
+    """The chain could not be read or written."""
+
+
+class UnavailableError(ChainError):
+    """No usable answer came. The request may have taken effect all the same."""
+
+    def __init__(self, message: str, kind: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class RefusedError(ChainError):
+    """The node understood the request, and said no."""
+
+    kind = "refused"
+
+    def __init__(self, message: str, code: int, data: Any) -> None:
+        super().__init__(message)
+        self.code = code
+        self.data = data
+
+
+class WrongClusterError(ChainError):
+    """The node serves another cluster than the one this deployment lives on."""
+
+
+class _Fault(msgspec.Struct):
+    code: int
+    message: str = ""
+    data: Any = None
+
+
+class _Answer(msgspec.Struct):
+    result: msgspec.Raw = msgspec.Raw()
+    error: _Fault | None = None
+
+
+class _Node:
+    def __init__(self, url: str, name: str, timeout: float) -> None:
+        self.name = name
+        self.provider = AsyncHTTPProvider(url, timeout=timeout, max_transport_retries=0)
+        self.rests_until = 0.0
+        self.genesis_hash: str | None = None
+        parts = urlsplit(url)
+        private = f"{parts.username or ''}/{parts.password or ''}/{parts.path}/{parts.query}"
+        self._secrets = [url, *re.findall(r"[^/&=]{6,}", private)]
+
+    def redact(self, text: str) -> str:
+        """Some providers repeat the API key in their errors."""
+        for secret in self._secrets:
+            text = text.replace(secret, "…")
+        return " ".join(text.split())[:300]
+
+
+class Transport:
+    """Retries, fails over, and holds each node to one cluster. Safe to share between threads."""
+
+    def __init__(
+        self,
+        urls: Sequence[str],
+        *,
+        timeout: float = 10.0,
+        tries: int = 3,
+        before_request: Callable[[], None] = lambda: None,
+        on_error: Callable[[str], None] = lambda kind: None,
+    ) -> None:
+        self._nodes = [
+            _Node(url, "the RPC node" if len(urls) == 1 else f"RPC node {number}", timeout)
+            for number, url in enumerate(urls, 1)
+        ]
+        self._preferred = self._nodes[0]
+        self._timeout = timeout
+        self._before_request = before_request
+        self._on_error = on_error
+        self._cluster: str | None = None
+        self._retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(UnavailableError),
+            stop=tenacity.stop_after_attempt(tries + len(urls) - 1),
+            wait=tenacity.wait_random_exponential(0.1, max=_LONGEST_PAUSE),
+            reraise=True,
+        )
+        # solana-py is async only, and Celery tasks are not.
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="rpc", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        for node in self._nodes:
+            self._run(node.provider.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def expect_cluster(self, genesis_hash: str) -> None:
+        """Have each node show this genesis hash afresh before it is next believed."""
+        self._cluster = genesis_hash
+        for node in self._nodes:
+            node.genesis_hash = None
+
+    def call(self, method: str, params: Sequence[Any], shape: Any) -> Any:
+        """Return the result of one request, decoded as the type `shape`."""
+        return self._retrying(self._try_a_node, method, params, shape)
+
+    def _try_a_node(self, method: str, params: Sequence[Any], shape: Any) -> Any:
+        node = self._choose_node()
+        try:
+            self._check_cluster(node)
+            return self._ask(node, method, params, shape)
+        except RefusedError as error:
+            self._on_error(error.kind)
+            raise
+        except UnavailableError as error:
+            self._on_error(error.kind)
+            node.rests_until = max(node.rests_until, time.monotonic() + error.retry_after)
+            node.genesis_hash = None  # what comes back at this address may be another cluster
+            self._preferred = self._nodes[(self._nodes.index(node) + 1) % len(self._nodes)]
+            raise
+
+    def _choose_node(self) -> _Node:
+        now = time.monotonic()
+        node = self._preferred
+        if node.rests_until > now:
+            node = min(self._nodes, key=lambda each: each.rests_until)
+        rest = node.rests_until - now
+        if rest > _LONGEST_PAUSE:
+            message = f"{node.name} asked for a pause, of which {rest:.0f} s remain"
+            raise UnavailableError(message, "rate_limited", rest)
+        if rest > 0:
+            time.sleep(rest)
+        return node
+
+    def _check_cluster(self, node: _Node) -> None:
+        if self._cluster is None or node.genesis_hash == self._cluster:
+            return
+        node.genesis_hash = found = self._ask(node, "getGenesisHash", [], str)
+        if found != self._cluster:
+            raise WrongClusterError(
+                f"{node.name} serves another cluster, or one that was reset: its genesis hash is "
+                f"{node.redact(found)}, and this deployment's is {self._cluster}"
+            )
+
+    def _ask(self, node: _Node, method: str, params: Sequence[Any], shape: Any) -> Any:
+        self._before_request()
+        request = node.provider.make_request_unparsed(JsonRpcRequest(method=method, params=params))
+        try:
+            text = self._run(asyncio.wait_for(request, self._timeout))
+            answer = msgspec.json.decode(text, type=_Answer)
+            if answer.error is None:
+                return msgspec.json.decode(answer.result, type=shape)
+        except (SolanaRpcException, OSError) as error:
+            raise _describe(node, error.__cause__ or error) from None
+        except msgspec.DecodeError:
+            raise UnavailableError(f"{node.name} garbled its {method} answer", "garbled") from None
+        code = answer.error.code
+        message = f"{node.name} answered {method} with {code}: {node.redact(answer.error.message)}"
+        if code in _REFUSALS:
+            raise RefusedError(message, code, answer.error.data)
+        kind = "lagging" if code in _LAGGING else "rate_limited" if code == 429 else "node_error"
+        raise UnavailableError(message, kind)
+
+    def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+
+def _describe(node: _Node, cause: BaseException) -> UnavailableError:
+    if isinstance(cause, httpx2.HTTPStatusError):
+        status = cause.response.status_code
+        kind = "rate_limited" if status == 429 else "http_error"
+        rest = _seconds(cause.response.headers.get("Retry-After", "0"))
+        return UnavailableError(f"{node.name} answered HTTP {status}", kind, rest)
+    if isinstance(cause, TimeoutError | asyncio.CancelledError | httpx2.TimeoutException):
+        return UnavailableError(f"{node.name} did not answer in time", "timeout")
+    return UnavailableError(f"{node.name} can't be reached ({type(cause).__name__})", "unreachable")
+
+
+def _seconds(retry_after: str) -> float:
+    """`Retry-After` is a number of seconds, or a date (RFC 9110, section 10.2.3)."""
+    seconds = 0.0
+    with suppress(ValueError):
+        seconds = (
+            float(retry_after)
+            if retry_after[:1].isdigit()
+            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    return min(max(seconds, 0.0), _LONGEST_REST)

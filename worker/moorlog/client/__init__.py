@@ -1,0 +1,1 @@
+"""What a reader needs, none of which trusts the operator."""

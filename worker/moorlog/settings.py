@@ -1,0 +1,165 @@
+"""Settings, from `MOORLOG_*` variables. A command combines the groups that it needs."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+)
+from solders.keypair import Keypair
+from solders.pubkey import Pubkey
+
+from moorlog.chain.keys import load_keypair, parse_pubkey
+from moorlog.chain.program import Program
+from moorlog.errors import InputError
+
+T = TypeVar("T")
+
+
+def _parsed_by(parse: Callable[[str], T]) -> PlainValidator:
+    def validate(text: str) -> T:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise ValueError(error) from None
+
+    return PlainValidator(validate)
+
+
+def _url(*schemes: str) -> Callable[[str], str]:
+    def check(url: str) -> str:
+        if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+            raise ValueError(f"must begin with {' or '.join(f'{each}://' for each in schemes)}")
+        return url
+
+    return check
+
+
+def _http_url(url: str) -> str:
+    _url("http", "https")(url)
+    try:
+        parts = urlsplit(url)
+        is_whole = bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise ValueError("needs a valid host and port")
+    return url
+
+
+def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+    return lambda text: [parse(each.strip()) for each in text.split(",")]
+
+
+def _master_key(text: str) -> bytes:
+    if len(text) != 64 or text.strip("0123456789abcdefABCDEF"):
+        raise ValueError("must be 32 random bytes, as 64 hex digits")
+    return bytes.fromhex(text)
+
+
+Address = Annotated[Pubkey, _parsed_by(lambda text: parse_pubkey(text, "the value"))]
+Signer = Annotated[Keypair, _parsed_by(load_keypair)]
+MasterKey = Annotated[bytes, _parsed_by(_master_key)]
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+ArchiveUrl = Annotated[str, AfterValidator(_url("file", "s3"))]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class SettingsGroup(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=lambda name: f"MOORLOG_{name.upper()}", frozen=True, defer_build=True
+    )
+
+    @classmethod
+    def load(cls) -> Self:
+        return cls.of(os.environ)
+
+    @classmethod
+    def of(cls, variables: Mapping[str, str]) -> Self:
+        """Check every setting, and name all the problems at once. An empty one counts as unset."""
+        given = {name: value.strip() for name, value in variables.items() if value.strip()}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = "; ".join(map(_describe, error.errors()))
+            raise InputError(problems) from None
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return []  # most settings are secrets, or hold one
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    name = problem["loc"][0]
+    if problem["type"] == "missing":
+        return f"{name} is not set"
+    return f"{name}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+class DatabaseSettings(SettingsGroup):
+    database_url: Annotated[str, AfterValidator(_url("postgresql", "postgres"))]
+
+
+class BrokerSettings(SettingsGroup):
+    redis_url: Annotated[str, AfterValidator(_url("redis", "rediss"))]
+    sweep_interval: Seconds = 30
+
+
+class RpcSettings(SettingsGroup):
+    rpc_url: Annotated[list[str], _parsed_by(_list_of(_http_url))]
+    rpc_timeout: Seconds = 10
+    program_id: Address
+
+
+class ChainSettings(RpcSettings):
+    registry: Address
+
+    @property
+    def program(self) -> Program:
+        return Program(self.program_id, self.registry)
+
+
+class ArchiveSettings(SettingsGroup):
+    archive_url: ArchiveUrl
+
+
+class VaultSettings(DatabaseSettings, ArchiveSettings):
+    master_key: MasterKey
+    previous_master_key: MasterKey | None = None
+
+
+class AdminSettings(SettingsGroup):
+    admin_keypair: Signer
+
+
+class AuthoritySettings(SettingsGroup):
+    authority_keypair: Signer
+    next_authority_keypair: Signer | None = None
+
+
+class InitSettings(VaultSettings, RpcSettings, AdminSettings, AuthoritySettings):
+    registry: Address | None = None
+
+
+class SweepSettings(DatabaseSettings, ArchiveSettings, ChainSettings, AuthoritySettings):
+    payer_keypairs: Annotated[list[Keypair], _parsed_by(_list_of(load_keypair))] = []
+    rpc_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    # In micro-lamports for each compute unit.
+    min_priority_fee: Annotated[int, Field(ge=0)] = 1_000
+    max_priority_fee: Annotated[int, Field(ge=0, le=10**10)] = 100_000
+    page_size: Annotated[int, Field(ge=1, le=10_000)] = 500
+    claim_timeout: Seconds = 20
+
+
+class WorkerSettings(SweepSettings, BrokerSettings):
+    metrics_url: HttpUrl = "http://127.0.0.1:9464"
+
+
+class Settings(WorkerSettings, VaultSettings, AdminSettings):
+    """All that a local stack knows."""
