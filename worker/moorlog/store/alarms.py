@@ -1,0 +1,70 @@
+"""Trouble that holds up every log, kept where `status` and the metrics can see it."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection
+
+from moorlog.store.database import run
+
+Name = Literal[
+    "archive_unavailable",
+    "no_registry",
+    "payer_empty",
+    "rpc_unavailable",
+    "wrong_authority",
+    "wrong_cluster",
+]
+
+_LONGEST_BACKOFF = 15
+
+
+class Alarm(NamedTuple):
+    name: Name
+    detail: str
+    since: datetime
+    seen_at: datetime
+
+
+def sound(db: Connection, name: Name, detail: str, retry_after: float = 0) -> bool:
+    """Raise an alarm, or renew it and back off further, with jitter. True if it is new."""
+    failures = run(
+        db,
+        """
+        INSERT INTO alarms (name, detail, retry_at)
+        VALUES (:name, :detail, now() + make_interval(secs => :retry_after))
+        ON CONFLICT (name) DO UPDATE SET
+            detail = :detail, failures = alarms.failures + 1, seen_at = now(),
+            retry_at = greatest(alarms.retry_at, excluded.retry_at, now() + make_interval(
+                secs => least(2 ^ least(alarms.failures, 10) / 4, :longest) * (0.5 + random() / 2)))
+        RETURNING failures
+        """,
+        name=name,
+        detail=detail,
+        retry_after=retry_after,
+        longest=_LONGEST_BACKOFF,
+    )
+    return bool(failures.scalar_one() == 1)
+
+
+def clear(db: Connection, *names: Name) -> list[Name]:
+    """Returns those that were raised. A pause that a node asked for is left to run out."""
+    cleared = run(
+        db,
+        """
+        DELETE FROM alarms WHERE name = ANY(CAST(:names AS text[]))
+          AND (name <> 'rpc_unavailable' OR retry_at <= now()) RETURNING name
+        """,
+        names=list(names),
+    )
+    return list(cleared.scalars())
+
+
+def is_backing_off(db: Connection, name: Name) -> bool:
+    waiting = run(db, "SELECT retry_at > now() FROM alarms WHERE name = :name", name=name)
+    return bool(waiting.scalar())
+
+
+def read(db: Connection) -> list[Alarm]:
+    rows = run(db, "SELECT name, detail, since, seen_at FROM alarms ORDER BY name")
+    return [Alarm(*row) for row in rows]

@@ -1,0 +1,85 @@
+"""What is written but not yet anchored. Each query costs O(backlog), however many logs are idle."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from moorlog.store.database import run
+
+
+class Backlog(NamedTuple):
+    leaves: int
+    logs: int
+    lag_seconds: float
+
+
+class Waited(NamedTuple):
+    """Memories that were anchored within one bucket of the histogram."""
+
+    bucket: int
+    leaves: int
+    seconds: float
+
+
+def now(db: Connection) -> datetime:
+    """Postgres's clock is the only one that all workers share."""
+    moment: datetime = run(db, "SELECT clock_timestamp()").scalar_one()
+    return moment
+
+
+def measure(db: Connection) -> Backlog:
+    leaves, logs, lag = run(
+        db,
+        """
+        SELECT coalesce(sum(leaves), 0), count(*),
+               greatest(date_part('epoch', clock_timestamp() - min(oldest)), 0)
+        FROM (SELECT sum(to_count - from_count) AS leaves, min(written_at) AS oldest
+              FROM appends GROUP BY user_id) each_log
+        """,
+    ).one()
+    return Backlog(int(leaves), logs, lag)
+
+
+def open_batches(db: Connection) -> dict[str, int]:
+    sealed, in_flight, confirmed = run(
+        db,
+        """
+        SELECT (SELECT count(*) FROM batches WHERE state = 'sealed'),
+               (SELECT count(*) FROM batches WHERE state IN ('submitted', 'confirmed')),
+               (SELECT count(*) FROM batches WHERE state = 'confirmed')
+        """,
+    ).one()
+    return {"sealed": sealed, "submitted": in_flight - confirmed, "confirmed": confirmed}
+
+
+def stalled_logs(db: Connection) -> dict[str, int]:
+    rows = run(db, "SELECT stall, count(*) AS logs FROM logs WHERE stall IS NOT NULL GROUP BY 1")
+    return {"diverged": 0, "damaged": 0} | {row.stall: row.logs for row in rows}
+
+
+def retire(
+    db: Connection, anchored_counts: Mapping[UUID, int], bounds: Sequence[float]
+) -> list[Waited]:
+    """Take anchored writes off the backlog, and say how long they waited, by histogram bucket."""
+    rows = run(
+        db,
+        """
+        WITH retired AS (
+            DELETE FROM appends
+            USING unnest(CAST(:user_ids AS uuid[]), CAST(:counts AS bigint[])) final (id, count)
+            WHERE user_id = final.id AND to_count <= final.count AND archived
+            RETURNING to_count - from_count AS leaves,
+                      date_part('epoch', clock_timestamp() - written_at) AS seconds
+        )
+        SELECT width_bucket(seconds, CAST(:bounds AS float8[])), CAST(sum(leaves) AS bigint),
+               sum(seconds * leaves)
+        FROM retired GROUP BY 1
+        """,
+        user_ids=list(anchored_counts),
+        counts=list(anchored_counts.values()),
+        bounds=[float(bound) for bound in bounds],
+    )
+    return [Waited(*row) for row in rows]

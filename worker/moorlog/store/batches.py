@@ -1,0 +1,321 @@
+"""Batches, and the moves between their states.
+
+    sealed ──▶ submitted ──▶ confirmed ──▶ finalized
+       ▲───────────┴─────────────┘ send_back
+
+Every move checks the state that it starts from, so making one twice changes nothing. Callers hold
+`logs.lock` on the batches' logs, except where a function says that it claims.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+import msgspec
+from sqlalchemy import Connection
+
+from moorlog.proof.tree import Tip
+from moorlog.store.database import IN_SCOPE, run
+
+State = Literal["sealed", "submitted", "confirmed", "finalized"]
+
+_LONGEST_BACKOFF = 300
+
+# Which logs are ready to be sealed, and which batches to be submitted.
+LOG_IS_DUE = """
+    sealed_count < folded_count AND stall IS NULL AND (
+        SELECT true FROM batches
+        WHERE user_id = logs.user_id AND state IN ('sealed', 'submitted')) IS NULL
+"""
+BATCH_IS_DUE = """
+    state = 'sealed' AND not_before <= now()
+    AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
+"""
+
+
+class Batch(NamedTuple):
+    id: UUID
+    user_id: UUID
+    owner: str
+    from_count: int
+    to_count: int
+    merkle_root: bytes
+    state: State
+    tx_signature: str | None
+    slot: int | None
+    failures: int
+    expiries: int
+
+    @property
+    def tip(self) -> Tip:
+        return Tip(self.to_count, self.merkle_root)
+
+
+_COLUMNS = """
+    b.id, b.user_id, (SELECT owner_pubkey FROM users WHERE id = b.user_id), b.from_count,
+    b.to_count, b.merkle_root, b.state, b.tx_signature, b.slot, b.failures, b.expiries
+"""
+
+
+class Claim(NamedTuple):
+    """A sealed batch that one task may submit, and what is known of the batch before it."""
+
+    batch: Batch
+    previous_slot: int
+    previous_is_final: bool
+
+
+class Finalized(msgspec.Struct, frozen=True, array_like=True):
+    """The signature is None only if the commit was found after every node had forgotten it."""
+
+    user_id: UUID
+    from_count: int
+    to_count: int
+    merkle_root: bytes
+    tx_signature: str | None
+    slot: int | None
+
+
+def seal(db: Connection, limit: int, only: UUID | None) -> int:
+    """Claim a page of logs, and put each one's archived leaves that have no batch in a new one."""
+    return run(
+        db,
+        f"""
+        WITH due AS (
+            SELECT user_id, sealed_count, folded_count, merkle_root FROM logs
+            WHERE {LOG_IS_DUE} AND {IN_SCOPE}
+            ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        ), sealed AS (
+            INSERT INTO batches (user_id, from_count, to_count, merkle_root) SELECT * FROM due
+            ON CONFLICT DO NOTHING RETURNING user_id, to_count
+        )
+        UPDATE logs SET sealed_count = to_count FROM sealed WHERE logs.user_id = sealed.user_id
+        """,
+        limit=limit,
+        only=only,
+    ).rowcount
+
+
+def claim_sealed(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
+    """A claim is a time and not a lock, since it has to last across RPC calls."""
+    rows = run(
+        db,
+        f"""
+        WITH due AS (
+            SELECT user_id, to_count FROM batches
+            WHERE {BATCH_IS_DUE} AND {IN_SCOPE}
+            ORDER BY not_before LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        ), b AS (
+            UPDATE batches SET not_before = now() + make_interval(secs => :seconds) FROM due
+            WHERE (batches.user_id, batches.to_count) = (due.user_id, due.to_count)
+            RETURNING batches.*
+        )
+        SELECT {_COLUMNS}, coalesce(previous.slot, 0),
+               previous.state IS NOT DISTINCT FROM 'finalized'
+        FROM b LEFT JOIN LATERAL (
+            SELECT slot, state FROM batches WHERE user_id = b.user_id AND to_count = b.from_count
+            LIMIT 1
+        ) previous ON true
+        """,
+        limit=limit,
+        seconds=seconds,
+        only=only,
+    )
+    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows.all()]
+
+
+def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:
+    run(
+        db,
+        f"""
+        UPDATE batches b SET not_before = now() + make_interval(secs => :delay)
+        FROM {_THESE} AND state = 'sealed'
+        """,
+        delay=delay,
+        **_keys(claimed),
+    )
+
+
+def still_sealed(db: Connection, claimed: Collection[Batch]) -> set[UUID]:
+    """A claim may have run out, and another task have taken the batch."""
+    found = run(db, f"SELECT id FROM batches b, {_THESE} AND state = 'sealed'", **_keys(claimed))
+    return set(found.scalars())
+
+
+def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
+    run(
+        db,
+        """
+        UPDATE batches b SET state = 'submitted', tx_signature = sent.signature
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
+                    CAST(:signatures AS text[])) sent (user_id, to_count, signature)
+        WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND state = 'sealed'
+        """,
+        signatures=list(signatures.values()),
+        **_keys(signatures),
+    )
+
+
+def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
+    """The batches that wait on these transactions."""
+    rows = run(
+        db,
+        f"""
+        SELECT {_COLUMNS} FROM batches b
+        WHERE tx_signature = ANY(CAST(:signatures AS text[]))
+          AND state IN ('submitted', 'confirmed')
+        """,
+        signatures=list(signatures),
+    )
+    return [Batch(*row) for row in rows.all()]
+
+
+def land(db: Connection, slots: Mapping[Batch, int | None], state: State) -> list[Batch]:
+    """Move batches on to `confirmed` or `finalized`. Returns those that moved."""
+    if not slots:
+        return []
+    moved = run(
+        db,
+        """
+        UPDATE batches b SET state = :state, slot = landed.slot, last_error = NULL
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
+                    CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
+             landed (user_id, to_count, signature, slot)
+        WHERE (b.user_id, b.to_count) = (landed.user_id, landed.to_count)
+          AND tx_signature = signature AND state NOT IN ('finalized', :state)
+        RETURNING id
+        """,
+        state=state,
+        signatures=[batch.tx_signature for batch in slots],
+        slots=list(slots.values()),
+        **_keys(slots),
+    )
+    ids = set(moved.scalars())
+    return [batch for batch in slots if batch.id in ids]
+
+
+def finalize_earlier(db: Connection, anchored_counts: Mapping[UUID, int]) -> int:
+    """A final commit makes final all that it builds on, so finalized batches form a prefix."""
+    return run(
+        db,
+        """
+        UPDATE batches b SET state = 'finalized'
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:counts AS bigint[])) final (user_id, count)
+        WHERE b.user_id = final.user_id AND to_count <= final.count AND state = 'confirmed'
+        """,
+        user_ids=list(anchored_counts),
+        counts=list(anchored_counts.values()),
+    ).rowcount
+
+
+def send_back(
+    db: Connection, batch: Batch, *, expired: bool = False, error: str | None = None
+) -> None:
+    """Make a batch `sealed` again. With an `error`, it backs off before its next attempt."""
+    keys = {"user_id": batch.user_id, "to_count": batch.to_count, "signature": batch.tx_signature}
+    this_batch = """
+        user_id = :user_id AND to_count = :to_count AND tx_signature = :signature
+        AND state IN ('submitted', 'confirmed')
+    """
+    if run(db, f"SELECT true FROM batches WHERE {this_batch}", **keys).scalar():
+        unseal_from(db, batch.user_id, batch.to_count)
+        run(
+            db,
+            f"""
+            UPDATE batches SET state = 'sealed', tx_signature = NULL, slot = NULL,
+                expiries = expiries + :expiries, failures = failures + :failures,
+                last_error = coalesce(:error, last_error),
+                not_before = now() + make_interval(secs => :backoff * (0.5 + random() / 2))
+            WHERE {this_batch}
+            """,
+            expiries=int(expired),
+            failures=int(error is not None),
+            error=error,
+            backoff=min(2**batch.failures, _LONGEST_BACKOFF) if error else 0,
+            **keys,
+        )
+
+
+def unseal_from(db: Connection, user_id: UUID, count: int) -> None:
+    """Drop the batch that starts at `count`, and its successors. Their leaves are sealed anew."""
+    run(
+        db,
+        """
+        WITH dropped AS (DELETE FROM batches WHERE user_id = :user_id AND from_count = :count)
+        UPDATE logs SET sealed_count = :count WHERE user_id = :user_id
+        """,
+        user_id=user_id,
+        count=count,
+    )
+
+
+def add_finalized(db: Connection, found: Sequence[Finalized]) -> None:
+    """Record commits that the chain or the archive knows of, right after their logs' last batch."""
+    user_ids, from_counts, to_counts, roots, signatures, slots = map(
+        list, zip(*map(msgspec.structs.astuple, found), strict=True)
+    )
+    run(
+        db,
+        """
+        WITH added AS (
+            INSERT INTO batches
+                (user_id, from_count, to_count, merkle_root, tx_signature, slot, state)
+            SELECT *, 'finalized' FROM unnest(
+                CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+                CAST(:to_counts AS bigint[]), CAST(:roots AS bytea[]),
+                CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
+            RETURNING user_id, to_count
+        )
+        UPDATE logs SET sealed_count = last.to_count
+        FROM (SELECT user_id, max(to_count) AS to_count FROM added GROUP BY user_id) last
+        WHERE logs.user_id = last.user_id
+        """,
+        user_ids=user_ids,
+        from_counts=from_counts,
+        to_counts=to_counts,
+        roots=roots,
+        signatures=signatures,
+        slots=slots,
+    )
+
+
+def take_unarchived(db: Connection, limit: int) -> list[Finalized]:
+    """Claim finalized batches for the archive. The caller commits only once they are there."""
+    rows = run(
+        db,
+        """
+        UPDATE batches b SET archived = true FROM (
+            SELECT user_id, to_count FROM batches WHERE state = 'finalized' AND NOT archived
+            ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        ) due WHERE (b.user_id, b.to_count) = (due.user_id, due.to_count)
+        RETURNING b.user_id, from_count, b.to_count, merkle_root, tx_signature, slot
+        """,
+        limit=limit,
+    )
+    return [Finalized(*row) for row in rows.all()]
+
+
+def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
+    row = run(
+        db,
+        f"""
+        SELECT {_COLUMNS} FROM batches b WHERE user_id = :user_id AND to_count > :leaf_index
+        ORDER BY to_count LIMIT 1
+        """,
+        user_id=user_id,
+        leaf_index=leaf_index,
+    ).first()
+    return Batch(*row) if row else None
+
+
+_THESE = """
+    unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[])) these (user_id, to_count)
+    WHERE (b.user_id, b.to_count) = (these.user_id, these.to_count)
+"""
+
+
+def _keys(batches: Collection[Batch]) -> dict[str, list[UUID] | list[int]]:
+    return {
+        "user_ids": [batch.user_id for batch in batches],
+        "to_counts": [batch.to_count for batch in batches],
+    }

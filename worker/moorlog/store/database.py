@@ -1,0 +1,54 @@
+"""Connections to Postgres."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, CursorResult, Engine, create_engine, text
+
+from moorlog.errors import InputError
+from moorlog.proof.strict_json import parse_stored
+
+_DEFAULTS = {"connect_timeout": "10", "application_name": "moorlog", "client_encoding": "utf8"}
+
+# A condition for queries that take `only`: one user's id, or None for every user.
+IN_SCOPE = "(CAST(:only AS uuid) IS NULL OR user_id = :only)"
+
+
+def connect(url: str, **engine_options: Any) -> Engine:
+    """libpq reads the address itself, so one works here exactly if it works in `psql`."""
+    try:
+        parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        raise InputError("MOORLOG_DATABASE_URL is not a valid Postgres address") from None
+    return create_engine(
+        "postgresql+psycopg://",
+        connect_args=parameters,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        json_deserializer=lambda stored: parse_stored(stored.decode()),
+        **engine_options,
+    )
+
+
+def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
+    return db.execute(text(sql), parameters)
+
+
+def copy_in(
+    db: Connection, table: str, columns: dict[str, str], rows: Iterable[Sequence[Any]]
+) -> None:
+    """Binary COPY, inside the caller's transaction. `columns` maps each name to its type."""
+    driver = db.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
+    with driver.cursor() as cursor, cursor.copy(statement.encode()) as copy:
+        copy.set_types(list(columns.values()))
+        for row in rows:
+            copy.write_row(row)
+
+
+def describe_failure(error: Exception) -> str:
+    """The driver's first line. The rest may quote a row."""
+    return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -1,0 +1,150 @@
+"""The worker's record of each log: how far it is folded, and whether it is stalled.
+
+A log's row is also the lock on its batches.
+"""
+
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
+from uuid import UUID, uuid4
+
+from sqlalchemy import Connection
+
+from moorlog.proof.tree import Frontier, Span, split_hashes
+from moorlog.store.database import run
+from moorlog.store.memories import ROW_OVERHEAD
+
+Stall = Literal["diverged", "damaged"]
+
+
+class Log(NamedTuple):
+    user_id: UUID
+    owner: str
+    frontier: Frontier
+    merkle_root: bytes
+    stall: Stall | None
+
+
+class Unarchived(NamedTuple):
+    """The oldest writes to one log that are not in the archive."""
+
+    user_id: UUID
+    span: Span
+    size: int
+    is_all: bool
+
+
+def claim_changed(db: Connection, limit: int, only: UUID | None) -> list[Log]:
+    """Lock a page of logs with new writes. Starting at random gives every log the same chance."""
+    if only:
+        return _claim_between(db, only, only, limit)
+    pivot = uuid4()
+    page = _claim_between(db, pivot, UUID(int=2**128 - 1), limit)
+    return page + _claim_between(db, UUID(int=0), UUID(int=pivot.int - 1), limit - len(page))
+
+
+def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[Log]:
+    rows = run(
+        db,
+        """
+        SELECT changed.user_id, (SELECT owner_pubkey FROM users WHERE id = changed.user_id), log.*
+        FROM (SELECT DISTINCT user_id FROM appends
+              WHERE NOT archived AND user_id BETWEEN :first AND :last ORDER BY user_id) changed,
+             LATERAL (SELECT folded_count, frontier, merkle_root, stall FROM logs
+                      WHERE user_id = changed.user_id FOR NO KEY UPDATE SKIP LOCKED) log
+        LIMIT :limit
+        """,
+        first=first,
+        last=last,
+        limit=limit,
+    )
+    return [
+        Log(user_id, owner, Frontier(size, split_hashes(frontier)), root, stall)
+        for user_id, owner, size, frontier, root, stall in rows.all()
+    ]
+
+
+def unarchived(db: Connection, user_ids: Collection[UUID], share: int) -> list[Unarchived]:
+    """Each log's oldest writes, up to about `share` bytes of them; the smallest first."""
+    rows = run(
+        db,
+        """
+        SELECT user_id, min(from_count), max(to_count) FILTER (WHERE fits),
+               sum(size) FILTER (WHERE fits) AS size, bool_and(fits)
+        FROM unnest(CAST(:user_ids AS uuid[])) log (user_id), LATERAL (
+            SELECT from_count, to_count, size,
+                   sum(size) OVER (ORDER BY to_count) - size < :share AS fits
+            FROM appends WHERE user_id = log.user_id AND NOT archived
+            ORDER BY to_count LIMIT :most
+        ) oldest
+        GROUP BY user_id ORDER BY size
+        """,
+        user_ids=list(user_ids),
+        share=share,
+        most=share // ROW_OVERHEAD + 2,  # more than can fit, so that a remainder shows
+    )
+    return [
+        Unarchived(user_id, Span(start, end), int(size), is_all)
+        for user_id, start, end, size, is_all in rows.all()
+    ]
+
+
+def mark_archived(db: Connection, to_counts: Mapping[UUID, int]) -> None:
+    run(
+        db,
+        """
+        UPDATE appends SET archived = true
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[])) done (id, reached)
+        WHERE user_id = done.id AND to_count <= reached AND NOT archived
+        """,
+        user_ids=list(to_counts),
+        to_counts=list(to_counts.values()),
+    )
+
+
+def advance(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
+    run(
+        db,
+        """
+        UPDATE logs SET folded_count = grown.size, frontier = grown.hashes, merkle_root = grown.root
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:sizes AS bigint[]),
+                    CAST(:frontiers AS bytea[]), CAST(:roots AS bytea[]))
+             grown (id, size, hashes, root)
+        WHERE user_id = grown.id
+        """,
+        user_ids=list(frontiers),
+        sizes=[each.size for each in frontiers.values()],
+        frontiers=[b"".join(each.hashes) for each in frontiers.values()],
+        roots=[each.tip.root for each in frontiers.values()],
+    )
+
+
+def lock(db: Connection, user_ids: Collection[UUID]) -> None:
+    run(
+        db,
+        """
+        SELECT FROM logs WHERE user_id = ANY(CAST(:user_ids AS uuid[]))
+        ORDER BY user_id FOR NO KEY UPDATE
+        """,
+        user_ids=list(user_ids),
+    )
+
+
+def stall(db: Connection, user_id: UUID, kind: Stall, reason: str) -> None:
+    """Stop committing a log, until `restore` mends it."""
+    run(
+        db,
+        "UPDATE logs SET stall = :kind, stall_reason = :reason WHERE user_id = :user_id",
+        user_id=user_id,
+        kind=kind,
+        reason=reason,
+    )
+
+
+def lengths(db: Connection, user_id: UUID) -> tuple[int, int]:
+    """How many leaves of a log are folded, and how many are written."""
+    folded, written = run(
+        db,
+        "SELECT folded_count, leaf_count FROM logs JOIN users ON id = user_id WHERE id = :user_id",
+        user_id=user_id,
+    ).one()
+    return folded, written

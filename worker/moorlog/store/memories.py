@@ -1,0 +1,201 @@
+"""Appending encrypted memories to logs, and reading them back in ranges."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple, Self
+from uuid import UUID
+
+import msgspec
+from sqlalchemy import Connection
+
+from moorlog.errors import InputError
+from moorlog.proof.leaf import Draft, canonical
+from moorlog.proof.strict_json import parse_stored
+from moorlog.proof.tree import Span
+from moorlog.store import users
+from moorlog.store.database import copy_in, run
+from moorlog.store.encryption import DataKey, checksum
+
+# What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
+ROW_OVERHEAD = 512
+_JSONB_VERSION = b"\x01"
+
+
+class Sealed(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An encrypted memory, wherever in its log it stands. `metadata` is in canonical form."""
+
+    leaf_hash: bytes
+    data_key_id: int
+    iv: bytes
+    ciphertext: bytes
+    metadata: bytes
+    request_key: bytes | None = None
+
+    @classmethod
+    def of(cls, draft: Draft, salt: bytes, key: DataKey, request_key: bytes | None = None) -> Self:
+        leaf_hash = draft.leaf(salt)
+        iv, ciphertext = key.encrypt(leaf_hash, salt, draft.content)
+        return cls(leaf_hash, key.id, iv, ciphertext, draft.metadata, request_key)
+
+    @property
+    def size(self) -> int:
+        return len(self.ciphertext) + len(self.metadata) + ROW_OVERHEAD
+
+    def checksum(self, user_id: UUID, leaf_index: int) -> int:
+        """The index goes in by XOR, so that Postgres can add it as it assigns the index."""
+        fields = self.leaf_hash, self.iv, self.ciphertext, self.metadata, self.request_key or b""
+        return checksum(user_id.bytes, *fields) ^ self.data_key_id ^ leaf_index
+
+
+class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A memory in its place."""
+
+    leaf_index: int
+    checksum: int
+    created_at: datetime
+    memory: Sealed
+
+    def is_intact(self, user_id: UUID) -> bool:
+        return self.checksum == self.memory.checksum(user_id, self.leaf_index)
+
+
+class _Append(NamedTuple):
+    user_id: UUID
+    from_count: int
+    to_count: int
+    size: int
+
+
+def append_one(db: Connection, user_id: UUID, memory: Sealed) -> int:
+    """Append in one statement, and return the index. The user's row lock puts writers in order."""
+    leaf_index = run(
+        db,
+        """
+        WITH grown AS (
+            UPDATE users SET leaf_count = leaf_count + 1 WHERE id = :user_id
+            RETURNING id, leaf_count - 1 AS leaf_index
+        ), queued AS (
+            INSERT INTO appends (user_id, from_count, to_count, size)
+            SELECT id, leaf_index, leaf_index + 1, :size FROM grown
+        )
+        INSERT INTO memories (user_id, leaf_index, checksum, leaf_hash, data_key_id, iv,
+                              ciphertext, metadata, request_key)
+        SELECT id, leaf_index, CAST(:checksum AS bigint) # leaf_index, :leaf_hash, :data_key_id,
+               :iv, :ciphertext, CAST(convert_from(:metadata, 'utf8') AS jsonb), :request_key
+        FROM grown RETURNING leaf_index
+        """,
+        user_id=user_id,
+        size=memory.size,
+        checksum=memory.checksum(user_id, 0),
+        **msgspec.structs.asdict(memory),
+    )
+    return int(leaf_index.scalar_one())
+
+
+def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int:
+    """Append, in order, those memories that their logs don't hold yet. Returns how many."""
+    lengths = users.lock(db, memories)
+    held = _held(db, memories)
+    appends, rows = [], []
+    for user_id, offered in memories.items():
+        start = lengths[user_id]
+        if new := [memory for memory in offered if memory.leaf_hash not in held]:
+            appends.append(_Append(user_id, start, start + len(new), sum(m.size for m in new)))
+        rows += [
+            (
+                *(user_id, index, each.checksum(user_id, index), each.leaf_hash, each.data_key_id),
+                *(each.iv, each.ciphertext, _JSONB_VERSION + each.metadata),
+            )
+            for index, each in enumerate(new, start)
+        ]
+    if rows:
+        columns = {"user_id": "uuid", "leaf_index": "int8", "checksum": "int8"}
+        columns |= {"leaf_hash": "bytea", "data_key_id": "int8", "iv": "bytea"}
+        copy_in(db, "memories", columns | {"ciphertext": "bytea", "metadata": "bytea"}, rows)
+        _record(db, appends)
+    return len(rows)
+
+
+def _held(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> set[bytes]:
+    found = run(
+        db,
+        """
+        SELECT held.leaf_hash
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:joined AS bytea[])) log (user_id, joined),
+             generate_series(1, length(joined), 32) at,
+             LATERAL (SELECT leaf_hash FROM memories WHERE user_id = log.user_id
+                      AND leaf_hash = substring(joined FROM at FOR 32) LIMIT 1) held
+        """,
+        user_ids=list(memories),
+        joined=[b"".join(each.leaf_hash for each in log) for log in memories.values()],
+    )
+    return set(found.scalars())
+
+
+def _record(db: Connection, appends: Sequence[_Append]) -> None:
+    user_ids, from_counts, to_counts, sizes = map(list, zip(*appends, strict=True))
+    run(
+        db,
+        """
+        WITH queued AS (
+            INSERT INTO appends (user_id, from_count, to_count, size)
+            SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+                                 CAST(:to_counts AS bigint[]), CAST(:sizes AS bigint[]))
+            RETURNING user_id, to_count
+        )
+        UPDATE users SET leaf_count = to_count FROM queued
+        WHERE id = user_id AND id = ANY(CAST(:user_ids AS uuid[]))
+        """,
+        user_ids=user_ids,
+        from_counts=from_counts,
+        to_counts=to_counts,
+        sizes=sizes,
+    )
+
+
+def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
+    """One span of each log, in order, as it is stored: the caller checks for gaps and damage."""
+    found = run(
+        db,
+        """
+        SELECT wanted.user_id, stored.*
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:starts AS bigint[]), CAST(:ends AS bigint[]))
+             wanted (user_id, first, past),
+             LATERAL (
+                 SELECT leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, ciphertext,
+                        CAST(metadata AS text), request_key
+                 FROM memories
+                 WHERE user_id = wanted.user_id AND leaf_index >= first AND leaf_index < past
+                 ORDER BY leaf_index
+             ) stored
+        """,
+        user_ids=list(spans),
+        starts=[span.start for span in spans.values()],
+        ends=[span.end for span in spans.values()],
+    )
+    rows: dict[UUID, list[Row]] = defaultdict(list)
+    for (
+        user_id,
+        index,
+        total,
+        created_at,
+        leaf,
+        key_id,
+        iv,
+        sealed,
+        metadata,
+        request,
+    ) in found.all():
+        memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
+        rows[user_id].append(Row(index, total, created_at, memory))
+    return rows
+
+
+@lru_cache(maxsize=128)
+def _canonical(stored: str) -> bytes:
+    try:
+        return canonical(parse_stored(stored))
+    except InputError:
+        return stored.encode()  # no writer stores this, so the checksum will say that it is damaged

@@ -1,0 +1,274 @@
+"""The schema as it is today. A test holds the migrations in `schema/` to exactly this.
+
+Writers change `users` and add to `memories` and `appends`. The worker never locks those rows for
+a writer to wait on: its own progress is in `logs`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Computed,
+    DateTime,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    Uuid,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+schema = MetaData()
+
+
+def _required(name: str, kind: Any, *extras: Any, default: str | None = None) -> Column[Any]:
+    return Column(name, kind, *extras, nullable=False, server_default=default and text(default))
+
+
+def _key(name: str, kind: Any, *extras: Any) -> Column[Any]:
+    return Column(name, kind, *extras, primary_key=True, autoincrement=False)
+
+
+def _now(name: str) -> Column[Any]:
+    return _required(name, DateTime(timezone=True), default="now()")
+
+
+def _partial(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    return Index(name, *columns, postgresql_where=text(where), unique=unique)
+
+
+def _only_row(table: str) -> tuple[Column[Any], CheckConstraint]:
+    column = Column("only_row", Boolean, primary_key=True, server_default=text("true"))
+    return column, CheckConstraint("only_row", name=f"{table}_has_one_row")
+
+
+# Where this database is anchored. Pinned at first contact, and checked before every signature.
+deployment = Table(
+    "deployment",
+    schema,
+    *_only_row("deployment"),
+    _required("genesis_hash", Text),
+    _required("program_id", Text),
+    _required("registry", Text),
+    Column("v1_refused_at", DateTime(timezone=True)),
+)
+
+root_secret = Table(
+    "root_secret",
+    schema,
+    *_only_row("root_secret"),
+    _required("master_key_id", LargeBinary),
+    _required("wrapped", LargeBinary),
+    _required("archive_public_key", LargeBinary),
+)
+
+users = Table(
+    "users",
+    schema,
+    _key("id", Uuid),
+    _required("owner_pubkey", Text),
+    _required("leaf_count", BigInteger, default="0"),
+    _now("created_at"),
+    UniqueConstraint("owner_pubkey", name="users_owner"),
+)
+
+data_keys = Table(
+    "data_keys",
+    schema,
+    _key("user_id", Uuid, ForeignKey("users.id")),
+    _key("id", BigInteger),
+    _required("master_key_id", LargeBinary),
+    _required("wrapped", LargeBinary),
+    _required("checksum", BigInteger),
+    _required("archived", Boolean, default="false"),
+)
+
+memories = Table(
+    "memories",
+    schema,
+    _key("user_id", Uuid),
+    _key("leaf_index", BigInteger),
+    _required("data_key_id", BigInteger),
+    _required("checksum", BigInteger),
+    _now("created_at"),
+    _required("leaf_hash", LargeBinary),
+    _required("iv", LargeBinary),
+    Column("request_key", LargeBinary),
+    _required("metadata", JSONB),
+    _required("ciphertext", LargeBinary),
+    ForeignKeyConstraint(["user_id", "data_key_id"], ["data_keys.user_id", "data_keys.id"]),
+    UniqueConstraint("user_id", "leaf_hash", name="memories_id"),
+    CheckConstraint(
+        "leaf_index >= 0 AND length(leaf_hash) = 32 AND length(iv) = 12", name="memories_shape"
+    ),
+    _partial(
+        "memories_request", "user_id", "request_key", where="request_key IS NOT NULL", unique=True
+    ),
+    _partial("memories_superseding", "user_id", "leaf_index", where="metadata ? 'supersedes'"),
+)
+
+# One row a write, deleted once it is anchored. It is the sweep's queue, and the source of the lag.
+appends = Table(
+    "appends",
+    schema,
+    _key("user_id", Uuid),
+    _required("from_count", BigInteger),
+    _key("to_count", BigInteger),
+    _required("size", BigInteger),
+    _now("written_at"),
+    _required("archived", Boolean, default="false"),
+    _partial("appends_to_archive", "user_id", "to_count", where="NOT archived"),
+)
+
+# The first `folded_count` leaves are checked, archived and hashed; `sealed_count` are in batches.
+logs = Table(
+    "logs",
+    schema,
+    _key("user_id", Uuid, ForeignKey("users.id")),
+    _required("folded_count", BigInteger, default="0"),
+    _required("sealed_count", BigInteger, default="0"),
+    _required("frontier", LargeBinary, default="''"),
+    _required("merkle_root", LargeBinary, default="sha256('')"),
+    Column("stall", Text),
+    Column("stall_reason", Text),
+    CheckConstraint("sealed_count BETWEEN 0 AND folded_count", name="logs_seal_what_is_archived"),
+    CheckConstraint("stall IN ('diverged', 'damaged')", name="logs_stall"),
+    _partial("logs_to_seal", "user_id", where="sealed_count < folded_count AND stall IS NULL"),
+    _partial("logs_stalled", "stall", where="stall IS NOT NULL"),
+)
+
+# The hash of the complete subtree over the leaves `[position << level, position + 1 << level)`.
+nodes = Table(
+    "nodes",
+    schema,
+    _key("user_id", Uuid),
+    _key("level", Integer),
+    _key("position", BigInteger),
+    _required("hash", LargeBinary),
+)
+
+batches = Table(
+    "batches",
+    schema,
+    # Derived, so that a batch has the same id after a restore.
+    _required(
+        "id",
+        Uuid,
+        Computed(
+            "encode(substring(sha256(uuid_send(user_id) || int8send(from_count) "
+            "|| int8send(to_count)) FOR 16), 'hex')::uuid",
+            persisted=True,
+        ),
+    ),
+    _key("user_id", Uuid, ForeignKey("logs.user_id")),
+    _required("from_count", BigInteger),
+    _key("to_count", BigInteger),
+    Column("follows", BigInteger, Computed("nullif(from_count, 0)", persisted=True)),
+    _required("merkle_root", LargeBinary),
+    _required("state", Text, default="'sealed'"),
+    Column("tx_signature", Text),
+    Column("slot", BigInteger),
+    _required("failures", Integer, default="0"),
+    _required("expiries", Integer, default="0"),
+    Column("last_error", Text),
+    _now("not_before"),
+    _now("sealed_at"),
+    _required("archived", Boolean, default="false"),
+    # Together these make a user's batches tile the log: no overlap, and no gap.
+    CheckConstraint("0 <= from_count AND from_count < to_count", name="batches_range"),
+    UniqueConstraint("user_id", "from_count", name="batches_start"),
+    ForeignKeyConstraint(
+        ["user_id", "follows"],
+        ["batches.user_id", "batches.to_count"],
+        name="batches_tile",
+        ondelete="CASCADE",
+    ),
+    CheckConstraint(
+        "state IN ('sealed', 'submitted', 'confirmed', 'finalized')", name="batches_state"
+    ),
+    _partial("batches_one_open", "user_id", where="state IN ('sealed', 'submitted')", unique=True),
+    _partial("batches_to_submit", "not_before", where="state = 'sealed'"),
+    _partial("batches_to_settle", "tx_signature", where="state IN ('submitted', 'confirmed')"),
+    _partial("batches_confirmed", "user_id", where="state = 'confirmed'"),
+    _partial("batches_to_archive", "user_id", where="state = 'finalized' AND NOT archived"),
+)
+
+# Every transaction ever signed. Its bytes are kept for as long as it can still land.
+attempts = Table(
+    "attempts",
+    schema,
+    _key("signature", Text),
+    _required("state", Text, default="'pending'"),
+    Column("transaction", LargeBinary),
+    _required("last_valid_block_height", BigInteger),
+    _required("batch_ids", ARRAY(Uuid)),  # for each instruction, the batch that it serves
+    _required("payer", Text),
+    _required("fee", BigInteger),
+    _required("rent", BigInteger),
+    Column("error", Text),
+    _now("signed_at"),
+    _now("sent_at"),
+    _now("not_before"),
+    CheckConstraint(
+        "state IN ('pending', 'finalized', 'failed', 'refused', 'expired')", name="attempts_state"
+    ),
+    _partial("attempts_to_settle", "not_before", where="state = 'pending'"),
+    Index("attempts_by_time", "signed_at"),
+)
+
+# What each archive segment holds, so that the loss of one can be named without opening any.
+segments = Table(
+    "segments",
+    schema,
+    _key("name", Text),
+    _required("has_keys", Boolean),
+    _required("user_ids", ARRAY(Uuid)),
+    _required("from_counts", ARRAY(BigInteger)),
+    _required("to_counts", ARRAY(BigInteger)),
+    _now("created_at"),
+)
+
+api_keys = Table(
+    "api_keys",
+    schema,
+    _key("id", Text),
+    _required("owner_pubkey", Text),
+    _required("digest", LargeBinary),
+    _now("created_at"),
+    Column("revoked_at", DateTime(timezone=True)),
+    _required("archived", Boolean, default="false"),
+    Index("api_keys_by_owner", "owner_pubkey"),
+    _partial("api_keys_to_archive", "id", where="NOT archived"),
+)
+
+# Trouble that holds up every log. A row lasts for as long as its cause does.
+alarms = Table(
+    "alarms",
+    schema,
+    _key("name", Text),
+    _required("detail", Text),
+    _required("failures", Integer, default="1"),
+    _now("since"),
+    _now("seen_at"),
+    _now("retry_at"),
+)
+
+# Counters and gauges, kept here so that they add up across processes, machines and restarts.
+tallies = Table(
+    "tallies",
+    schema,
+    _key("name", Text),
+    _key("label", Text),
+    _required("value", Double),
+)
