@@ -1,0 +1,1 @@
+"""The worker. Start reading at `sweep.py`."""

@@ -1,0 +1,1 @@
+"""Sealed copies in object storage, from which Postgres can be rebuilt."""

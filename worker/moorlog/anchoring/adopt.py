@@ -1,0 +1,64 @@
+"""Recording commits that landed without Postgres knowing.
+
+That happens when a node reports a failure for a transaction that went through, when a fork is
+undone, and when the database comes from a backup.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise, takewhile
+from uuid import UUID
+
+import structlog
+from solders.pubkey import Pubkey
+
+from moorlog.anchoring.context import Context
+from moorlog.anchoring.finalize import count_anchored
+from moorlog.chain import reading
+from moorlog.chain.reading import PastCommit
+from moorlog.proof.tree import Span
+from moorlog.store import batches, logs, nodes
+from moorlog.store.batches import Batch, Finalized
+
+log = structlog.get_logger()
+
+
+def adopt(context: Context, batch: Batch) -> bool:
+    """Replace a sealed batch by the finalized commits that overtook it, if there are any yet."""
+    owner, user_id = Pubkey.from_string(batch.owner), batch.user_id
+    (account,) = reading.read_user_commits(context.gateway, context.program, [owner], "finalized")
+    if account is None or account.memory_count <= batch.from_count:
+        return False
+    tip = reading.tip_of(account)
+    history = reading.past_commits(context.gateway, context.program, owner, "finalized")
+    commits = list(takewhile(lambda past: past.commit.old_count >= batch.from_count, history))
+
+    with context.engine.begin() as db:
+        logs.lock(db, [user_id])
+        folded, _ = logs.lengths(db, user_id)
+        if tip.size > folded or not batches.still_sealed(db, [batch]):
+            return False
+        ranges = cut_at_commits(Span(batch.from_count, tip.size), commits)
+        stored = nodes.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]
+        if stored.tip(tip.size) != tip:
+            return False
+        found = [_as_batch(user_id, span, stored, commits) for span in ranges]
+        batches.unseal_from(db, user_id, batch.from_count)
+        batches.add_finalized(db, found)
+        count_anchored(db, {user_id: tip.size}, len(found))
+    log.info("adopted", owner=batch.owner, from_count=batch.from_count, to_count=tip.size)
+    return True
+
+
+def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:
+    """Tile a span by the commits that are known. A stretch that is forgotten becomes one batch."""
+    counts = {count for past in commits for count in (past.commit.old_count, past.commit.new_count)}
+    cuts = sorted({span.start, span.end} | {n for n in counts if span.start < n < span.end})
+    return [Span(*pair) for pair in pairwise(cuts)]
+
+
+def _as_batch(
+    user_id: UUID, span: Span, stored: nodes.StoredTree, commits: Iterable[PastCommit]
+) -> Finalized:
+    past = next((past for past in commits if past.commit.new_count == span.end), None)
+    signature, slot = (past.signature, past.slot) if past else (None, None)
+    return Finalized(user_id, span.start, span.end, stored.tip(span.end).root, signature, slot)

@@ -1,0 +1,88 @@
+"""The Celery app. A message is only a wake-up: Postgres says what there is to do."""
+
+import os
+import ssl
+from collections.abc import Callable
+from functools import cache
+from uuid import UUID
+
+import psycopg
+import structlog
+from celery import Celery
+from sqlalchemy.exc import OperationalError
+
+from moorlog.anchoring.context import Context
+from moorlog.anchoring.settle import settle
+from moorlog.anchoring.sweep import sweep
+from moorlog.settings import BrokerSettings, WorkerSettings
+from moorlog.store.database import describe_failure
+
+log = structlog.get_logger()
+
+SWEEP = "moorlog.sweep"
+SETTLE = "moorlog.settle"
+QUEUE = "moorlog"
+
+_SETTLE_INTERVAL = 0.5
+# A task is one page of work, which takes seconds. One that runs this long is stuck.
+_TASK_TIME_LIMIT = 600
+
+
+def create_app(settings: BrokerSettings) -> Celery:
+    """Enough for beat, and for sending a wake-up."""
+    app = Celery("moorlog", set_as_current=False)
+    app.conf.update(
+        # These two, unlike `broker_url`, are not overridden by another app's CELERY_BROKER_URL.
+        broker_read_url=settings.redis_url,
+        broker_write_url=settings.redis_url,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        # kombu sets no timeout, so a broker that vanished would otherwise hang its clients.
+        broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 5},
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        task_time_limit=_TASK_TIME_LIMIT,
+        worker_prefetch_multiplier=1,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        beat_scheduler="celery.beat:Scheduler",  # no file: two beats are as good as one
+    )
+    if settings.redis_url.startswith("rediss:"):
+        # kombu's own default checks no certificate.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
+    schedule(app, SWEEP, settings.sweep_interval)
+    schedule(app, SETTLE, min(_SETTLE_INTERVAL, settings.sweep_interval))
+    return app
+
+
+def schedule(app: Celery, task: str, seconds: float) -> None:
+    """Wake-ups expire, or they would pile up while the workers are away."""
+    entry = {"task": task, "schedule": seconds, "options": {"expires": max(2 * seconds, 5)}}
+    app.conf.beat_schedule = {**app.conf.beat_schedule, task: entry}
+
+
+def create_worker_app(settings: WorkerSettings) -> Celery:
+    app = create_app(settings)
+
+    @cache
+    def context_of(_process_id: int) -> Context:
+        return Context(settings)
+
+    def register(name: str, step: Callable[..., None]) -> None:
+        def task(*arguments: str) -> None:
+            try:
+                step(context_of(os.getpid()), *arguments)
+            except (OperationalError, psycopg.OperationalError) as error:
+                log.error("database_unavailable", task=name, detail=describe_failure(error))
+
+        app.task(name=name, shared=False)(task)
+
+    def sweep_and_fan_out(context: Context, *only: str) -> None:
+        # Two wake-ups for each full page spread a wide sweep over however many workers there are.
+        if sweep(context, *map(UUID, only)):
+            for _ in range(2):
+                app.send_task(SWEEP, only, expires=max(2 * settings.sweep_interval, 60))
+
+    register(SWEEP, sweep_and_fan_out)
+    register(SETTLE, settle)
+    return app

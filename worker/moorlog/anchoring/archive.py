@@ -1,0 +1,112 @@
+"""Archive: check new memories, copy them to object storage, and fold them into their trees.
+
+All three work from one reading of the rows, so the leaves that get anchored are exactly those that
+passed their checksums and were archived. None of it needs the chain.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from uuid import UUID
+
+import structlog
+from sqlalchemy import Connection
+
+from moorlog.anchoring.context import Context, stall
+from moorlog.archive.bucket import ArchiveError
+from moorlog.archive.segment import Run, Segment
+from moorlog.archive.writing import write_segment
+from moorlog.proof.tree import Frontier, Span
+from moorlog.store import api_keys, batches, deployment, keys, logs, memories, nodes
+from moorlog.store.memories import Row
+
+log = structlog.get_logger()
+
+# These bound a segment, and with it the worker's memory.
+_SEGMENT_BYTES = 12 * 1024 * 1024
+_SEGMENT_RECORDS = 10_000
+
+
+def archive(context: Context, only: UUID | None) -> bool:
+    """Write one segment. Returns whether more is waiting."""
+    try:
+        with context.engine.begin() as db:
+            return _archive_page(db, context, only)
+    except ArchiveError as error:
+        context.sound("archive_unavailable", str(error))
+        return False
+
+
+def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
+    page_size = context.settings.page_size
+    page = {each.user_id: each for each in logs.claim_changed(db, page_size, only)}
+    spans, took_all = _share_out(db, page)
+    rows = memories.read(db, spans)
+    new_keys = keys.take_unarchived(db, spans)
+    damaged_keys = {key.user_id for key in new_keys if not key.is_intact()}
+
+    runs: list[Run] = []
+    frontiers: dict[UUID, Frontier] = {}
+    new_nodes: list[nodes.Node] = []
+    for user_id, span in spans.items():
+        this = page[user_id]
+        intact = [row for row in rows[user_id] if row.is_intact(user_id)]
+        damage = _find_damage(this, span, intact, user_id in damaged_keys)
+        if damage and this.stall != "damaged":
+            stall(db, user_id, this.owner, "damaged", damage)
+        if not damage and this.stall != "damaged":
+            leaves = [row.memory.leaf_hash for row in intact]
+            frontiers[user_id], completed = nodes.fold(user_id, this.frontier, leaves)
+            new_nodes += completed
+            runs.append(Run(this.owner, this.merkle_root, frontiers[user_id].tip.root, intact))
+        elif intact:
+            runs.append(Run(this.owner, None, None, intact))
+
+    finalized = batches.take_unarchived(db, _SEGMENT_RECORDS)
+    changed_keys = api_keys.unarchived(db, _SEGMENT_RECORDS)
+    if not (spans or finalized or changed_keys):
+        return False
+    segment = Segment(deployment.read(db), runs, finalized, changed_keys)
+    name = write_segment(db, context.bucket, segment, new_keys)
+    nodes.add(db, new_nodes)
+    logs.advance(db, frontiers)
+    logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
+    api_keys.mark_archived(db, changed_keys)
+    context.clear("archive_unavailable")
+    leaf_count = sum(len(run.rows) for run in runs)
+    log.info("archived", segment=name, logs=len(runs), leaves=leaf_count, batches=len(finalized))
+    is_full = _SEGMENT_RECORDS in (len(finalized), len(changed_keys))
+    return is_full or not took_all or len(page) == page_size
+
+
+def _share_out(db: Connection, page: dict[UUID, logs.Log]) -> tuple[dict[UUID, Span], bool]:
+    """Give each log an equal share of the segment, so that a huge backlog starves no small one.
+
+    Returns the leaves to take from each, and whether those are all that are waiting.
+    """
+    if not page:
+        return {}, True
+    waiting = logs.unarchived(db, page, share=_SEGMENT_BYTES // len(page))
+    spans = {}
+    for each, used in zip(waiting, accumulate([0, *(w.size for w in waiting)]), strict=False):
+        this = page[each.user_id]
+        if used < _SEGMENT_BYTES:
+            start = each.span.start if this.stall == "damaged" else this.frontier.size
+            spans[each.user_id] = Span(start, each.span.end)
+    return spans, len(spans) == len(waiting) and all(each.is_all for each in waiting)
+
+
+def _find_damage(
+    this: logs.Log, span: Span, intact: Sequence[Row], key_is_damaged: bool
+) -> str | None:
+    if len(intact) < span.end - span.start:
+        present = {row.leaf_index for row in intact}
+        index = next(index for index in range(*span) if index not in present)
+        return f"memory {index} is missing, or does not match the checksum that it was written with"
+    if span.end <= span.start:
+        return f"a write ends at {span.end} leaves, but {span.start} are folded already"
+    if key_is_damaged:
+        return "its wrapped data key does not match the checksum that it was written with"
+    frontier = this.frontier
+    if len(frontier.hashes) != frontier.size.bit_count() or frontier.tip.root != this.merkle_root:
+        return f"its stored frontier at {frontier.size} leaves does not lead to its stored root"
+    return None

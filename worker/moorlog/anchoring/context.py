@@ -1,0 +1,113 @@
+"""What the steps of a sweep share, and how they report trouble that holds up every log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Self
+from uuid import UUID
+
+import structlog
+from sqlalchemy import Connection
+
+from moorlog.archive.bucket import Bucket, open_bucket
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.transport import ChainError, Transport, UnavailableError, WrongClusterError
+from moorlog.errors import MoorlogError
+from moorlog.settings import SweepSettings
+from moorlog.store import alarms, logs, tallies
+from moorlog.store.database import connect
+
+log = structlog.get_logger()
+
+_RENT_LIFETIME = 600
+
+
+class HaltError(MoorlogError):
+    """Nothing can be committed until an operator acts."""
+
+    def __init__(self, alarm: alarms.Name, detail: str) -> None:
+        super().__init__(detail)
+        self.alarm = alarm
+
+
+class Context:
+    """One process's connections. Make it after the fork."""
+
+    def __init__(self, settings: SweepSettings) -> None:
+        self.settings = settings
+        self.program = settings.program
+        self.engine = connect(settings.database_url)
+        self.gateway = Gateway(
+            Transport(
+                settings.rpc_url,
+                timeout=settings.rpc_timeout,
+                before_request=self._wait_for_turn,
+                on_error=self._count_rpc_error,
+            )
+        )
+        self._rents: dict[int, tuple[float, int]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.gateway.close()
+        self.engine.dispose()
+
+    @cached_property
+    def bucket(self) -> Bucket:
+        return open_bucket(self.settings.archive_url)
+
+    def rent(self, size: int) -> int:
+        """Rent changes, but seldom."""
+        expires, lamports = self._rents.get(size, (0.0, 0))
+        if time.monotonic() >= expires:
+            lamports = self.gateway.rent(size)
+            self._rents[size] = time.monotonic() + _RENT_LIFETIME, lamports
+        return lamports
+
+    def may_use_chain(self) -> bool:
+        with self.engine.connect() as db:
+            return not alarms.is_backing_off(db, "rpc_unavailable")
+
+    @contextmanager
+    def using_chain(self) -> Iterator[None]:
+        """Turn the chain's trouble into an alarm. The next sweep takes up where this one stops."""
+        try:
+            yield
+        except HaltError as error:
+            self.sound(error.alarm, str(error))
+        except WrongClusterError as error:
+            self.sound("wrong_cluster", str(error))
+        except ChainError as error:
+            pause = error.retry_after if isinstance(error, UnavailableError) else 0
+            self.sound("rpc_unavailable", str(error), pause)
+        else:
+            self.clear("rpc_unavailable")
+
+    def sound(self, alarm: alarms.Name, detail: str, retry_after: float = 0) -> None:
+        with self.engine.begin() as db:
+            if alarms.sound(db, alarm, detail, retry_after):
+                log.error("alarm_raised", alarm=alarm, detail=detail)
+
+    def clear(self, *names: alarms.Name) -> None:
+        with self.engine.begin() as db:
+            for alarm in alarms.clear(db, *names):
+                log.info("alarm_cleared", alarm=alarm)
+
+    def _wait_for_turn(self) -> None:
+        if self.settings.rpc_rate:
+            with self.engine.begin() as db:
+                wait = tallies.reserve_request(db, self.settings.rpc_rate)
+            time.sleep(wait)
+
+    def _count_rpc_error(self, kind: str) -> None:
+        with self.engine.begin() as db:
+            tallies.add(db, {("rpc_errors", kind): 1})
+
+
+def stall(db: Connection, user_id: UUID, owner: str, kind: logs.Stall, reason: str) -> None:
+    """Set one log aside, so that the others go on."""
+    logs.stall(db, user_id, kind, reason)
+    log.error(f"log_{kind}", owner=owner, reason=reason)

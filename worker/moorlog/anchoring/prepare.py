@@ -1,0 +1,106 @@
+"""Turning sealed batches into commits that are known to be right. A commit can't be undone."""
+
+from collections.abc import Sequence
+
+from solders.pubkey import Pubkey
+
+from moorlog.anchoring.adopt import adopt
+from moorlog.anchoring.context import Context, stall
+from moorlog.chain.packing import Job
+from moorlog.chain.program import Commit
+from moorlog.chain.reading import as_user_commit, tip_of
+from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
+from moorlog.store import batches, logs, nodes
+from moorlog.store.batches import Batch, Claim
+from moorlog.store.encryption import DamageError
+
+_WAIT_FOR_FINALITY = 1.0
+
+
+def prepare(context: Context, claims: Sequence[Claim], min_slot: int) -> list[Job[Batch]]:
+    """A job for each batch that provably extends its on-chain tip. The rest are dealt with."""
+    owners = [Pubkey.from_string(claim.batch.owner) for claim in claims]
+    addresses = [context.program.find_address(owner) for owner in owners]
+    accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
+    with context.engine.connect() as db:
+        trees = nodes.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
+
+    jobs = []
+    for claim, owner, (address, bump), account in zip(
+        claims, owners, addresses, accounts, strict=True
+    ):
+        batch = claim.batch
+        user_commit = as_user_commit(context.program, account)
+        try:
+            proof = _prove(batch, tip_of(user_commit), trees[batch.user_id])
+        except (ProofError, DamageError):
+            _look_closer(context, claim, tip_of(user_commit))
+            continue
+        job = Job(
+            tag=batch,
+            owner=owner,
+            address=address,
+            bump=bump,
+            commit=Commit(batch.from_count, batch.to_count, batch.merkle_root, proof),
+            opens=user_commit is None,
+            is_prefunded=account is not None,
+            compute_factor=1 + min(batch.failures, 4),
+        )
+        jobs.append(job)
+    return jobs
+
+
+def _spans(batch: Batch) -> list[Span]:
+    if batch.from_count == 0:
+        return [Span(0, batch.to_count)]
+    return consistency_spans(batch.from_count, batch.to_count)
+
+
+def _prove(batch: Batch, tip: Tip, stored: nodes.StoredTree) -> list[bytes]:
+    """Make the proof that leads from `tip` to the batch, and check it as the program will."""
+    if tip.size != batch.from_count:
+        raise ProofError(f"the batch starts at {batch.from_count} leaves, not at {tip.size}")
+    if batch.from_count == 0:
+        # The program takes a first root on trust, so nothing but this check stands behind it.
+        if stored.tip(batch.to_count) != batch.tip:
+            raise ProofError("the stored hashes do not lead to the batch's root")
+        return []
+    proof = stored.hashes(_spans(batch))
+    check_consistency(tip, batch.tip, proof)
+    return proof
+
+
+def _look_closer(context: Context, claim: Claim, tip: Tip) -> None:
+    """The batch does not extend the tip: find out whether to stall the log, catch up, or wait."""
+    batch = claim.batch
+    if finding := _diagnose(context, claim, tip):
+        with context.engine.begin() as db:
+            stall(db, batch.user_id, batch.owner, *finding)
+    elif tip.size < batch.from_count or not adopt(context, batch):
+        with context.engine.begin() as db:
+            batches.unclaim(db, [batch], delay=_WAIT_FOR_FINALITY)
+
+
+def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str] | None:
+    batch = claim.batch
+    with context.engine.connect() as db:
+        folded, written = logs.lengths(db, batch.user_id)
+        spans = [*_spans(batch), Span(0, batch.from_count), Span(0, min(tip.size, folded))]
+        stored = nodes.read(db, {batch.user_id: spans})[batch.user_id]
+    try:
+        _prove(batch, stored.tip(batch.from_count), stored)
+        is_prefix = (
+            tip.size > folded or stored.tip(tip.size) == tip
+        )  # beyond `folded`, not yet known
+    except (ProofError, DamageError):
+        return "damaged", f"its stored hashes do not lead to the root of {batch.to_count} leaves"
+    if tip.size > written:
+        return "diverged", f"the chain holds {tip.size} leaves, and Postgres only {written}"
+    if not is_prefix:
+        return "diverged", f"the chain's root of {tip.size} leaves is not that of Postgres"
+    if tip.size < batch.from_count and claim.previous_is_final:
+        return "diverged", (
+            f"the chain holds {tip.size} leaves, though {batch.from_count} were finalized: "
+            "was the cluster reset?"
+        )
+    return None

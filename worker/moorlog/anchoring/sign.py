@@ -1,0 +1,67 @@
+"""Pricing and signing as many transactions as the payers can afford."""
+
+from collections.abc import Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+from moorlog.anchoring.context import Context
+from moorlog.anchoring.survey import Purse
+from moorlog.chain.packing import SIGNATURE_FEE, Job, Version, pack
+from moorlog.chain.program import USER_COMMIT_SIZE
+from moorlog.chain.transport import RefusedError
+from moorlog.store import deployment
+from moorlog.store.attempts import Attempt
+from moorlog.store.batches import Batch
+
+
+class Outgoing(NamedTuple):
+    attempt: Attempt
+    batches: list[Batch]
+    version: Version
+
+
+def sign(
+    context: Context, purse: Purse, jobs: Sequence[Job[Batch]], min_slot: int
+) -> tuple[list[Outgoing], bool]:
+    """Returns the signed transactions, and whether any were left out for want of funds."""
+    if not jobs:
+        return [], False
+    with context.engine.connect() as db:
+        version: Version = 1 if deployment.may_take_v1(db) else 0
+    reserve, rent_each = context.rent(0), context.rent(USER_COMMIT_SIZE)
+    going_price = _going_price(context, purse)
+    blockhash = context.gateway.latest_blockhash(min_slot)
+
+    parcels = list(pack(jobs, version, purse.signers))
+    signed = []
+    for parcel in parcels:
+        carried = [job.tag for job in parcel.jobs]
+        # An expiry suggests that the last bid was too low.
+        raised = going_price * 2 ** min(max(batch.expiries for batch in carried), 40)
+        price = min(raised, context.settings.max_priority_fee)
+        fee = SIGNATURE_FEE * purse.signers + parcel.priority_fee(price)
+        rent = rent_each * sum(job.opens for job in parcel.jobs)
+        if (payer := purse.draw(fee + rent, reserve)) is None:
+            continue
+        transaction, tags = parcel.sign(
+            context.program, purse.authority, payer, blockhash.hash, price
+        )
+        attempt = Attempt(
+            signature=str(transaction.signatures[0]),
+            transaction=bytes(transaction),
+            last_valid_block_height=blockhash.last_valid_block_height,
+            batch_ids=[batch.id if batch else None for batch in tags],
+            payer=str(payer.pubkey()),
+            fee=SIGNATURE_FEE * len(transaction.signatures) + parcel.priority_fee(price),
+            rent=rent,
+        )
+        signed.append(Outgoing(attempt, carried, version))
+    return signed, len(signed) < len(parcels)
+
+
+def _going_price(context: Context, purse: Purse) -> int:
+    try:
+        recent = context.gateway.recent_prices([payer.pubkey() for payer in purse.payers])
+    except RefusedError:
+        recent = []  # not every provider offers this method
+    return max(median_high(recent or [0]), context.settings.min_priority_fee)

@@ -1,0 +1,118 @@
+"""Submit: prove, pack and sign a page of sealed batches; store the transactions; then send them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from uuid import UUID
+
+import structlog
+
+from moorlog.anchoring import failure
+from moorlog.anchoring.context import Context
+from moorlog.anchoring.prepare import prepare
+from moorlog.anchoring.sign import Outgoing, sign
+from moorlog.anchoring.survey import Purse, survey
+from moorlog.chain.transport import ChainError, RefusedError
+from moorlog.store import attempts, backlog, batches, deployment, logs
+from moorlog.store.batches import Claim
+
+log = structlog.get_logger()
+
+_PARALLEL_SENDS = 4
+_PREFLIGHT_FAILED = -32002
+# These say nothing against the transaction: it has landed already, or the node lags.
+_INCONCLUSIVE = (None, "AlreadyProcessed", "BlockhashNotFound")
+_UNKNOWN_FORMAT = ("UnsupportedVersion", "SanitizeFailure")
+
+
+def submit(context: Context, only: UUID | None) -> bool:
+    """Returns whether more batches are ready to go right now."""
+    settings = context.settings
+    if context.may_use_chain():
+        with context.using_chain():
+            purse = survey(context)
+            with context.engine.begin() as db:
+                claims = batches.claim_sealed(db, settings.page_size, settings.claim_timeout, only)
+                is_idle = not claims and not backlog.open_batches(db)["sealed"]
+            if claims:
+                return _submit_page(context, purse, claims)
+            if is_idle:
+                context.clear("payer_empty")
+    return False
+
+
+def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> bool:
+    # A node that has not seen the commits that these build on would mislead us.
+    min_slot = max(claim.previous_slot for claim in claims)
+    try:
+        jobs = prepare(context, claims, min_slot)
+        signed, shortfall = sign(context, purse, jobs, min_slot)
+    except ChainError:
+        with context.engine.begin() as db:
+            batches.unclaim(db, [claim.batch for claim in claims])
+        raise
+    stored = _store(context, signed, [job.tag for job in jobs])
+    refusals = _send(context, stored, min_slot)
+    if stored:
+        batch_count = sum(len(each.batches) for each in stored)
+        log.info("submitted", transactions=len(stored), batches=batch_count, refused=len(refusals))
+
+    if shortfall or any(map(failure.is_payers_fault, refusals)):
+        payers = " or ".join(str(payer.pubkey()) for payer in purse.payers)
+        context.sound("payer_empty", f"the payer can't cover fees and rent: send SOL to {payers}")
+        return False
+    if jobs:
+        context.clear("payer_empty")
+    return bool(refusals) or len(claims) == context.settings.page_size
+
+
+def _store(
+    context: Context, signed: Sequence[Outgoing], claimed: Sequence[batches.Batch]
+) -> list[Outgoing]:
+    """Nothing is sent that Postgres does not know of. Batches left out are free for others."""
+    with context.engine.begin() as db:
+        logs.lock(db, [batch.user_id for batch in claimed])
+        ours = batches.still_sealed(db, claimed)
+        whole = [each for each in signed if all(batch.id in ours for batch in each.batches)]
+        new = attempts.add(db, [each.attempt for each in whole], context.settings.claim_timeout)
+        stored = [each for each in whole if each.attempt.signature in new]
+        signatures = {batch: each.attempt.signature for each in stored for batch in each.batches}
+        batches.submit(db, signatures)
+        batches.unclaim(db, [batch for batch in claimed if batch not in signatures])
+    return stored
+
+
+def _send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[Any]:
+    """Returns the errors of the transactions that were refused. `settle` looks after the rest."""
+
+    def send_one(outgoing: Outgoing) -> Any:
+        try:
+            context.gateway.send(outgoing.attempt.transaction, min_slot)
+        except RefusedError as refusal:
+            return _record_refusal(context, outgoing, refusal)
+        return None
+
+    try:
+        with ThreadPoolExecutor(_PARALLEL_SENDS) as pool:
+            return [error for error in pool.map(send_one, stored) if error is not None]
+    finally:
+        with context.engine.begin() as db:
+            attempts.unclaim(db, [each.attempt.signature for each in stored])
+
+
+def _record_refusal(context: Context, outgoing: Outgoing, refusal: RefusedError) -> Any:
+    attempt = outgoing.attempt
+    was_tried = refusal.code == _PREFLIGHT_FAILED
+    details = refusal.data if isinstance(refusal.data, dict) else {}
+    error = details.get("err") if was_tried else str(refusal)
+    if error in _INCONCLUSIVE:
+        return None
+    with context.engine.begin() as db:
+        if outgoing.version == 1 and (not was_tried or error in _UNKNOWN_FORMAT):
+            failure.fail(db, attempt.signature, "refused", error, at_fault=set())
+            deployment.note_v1_refused(db)
+            log.warning("falling_back_to_v0")
+        else:
+            at_fault = failure.culprits(error, attempt.batch_ids)
+            failure.fail(db, attempt.signature, "refused", error, at_fault)
+    return error

@@ -1,0 +1,25 @@
+"""The sweep: from new leaves to finalized batches.
+
+Each step claims a page of work in Postgres, does it, and records it there. So a sweep can die at
+any line, run twice, or run beside any number of others.
+"""
+
+from uuid import UUID
+
+from moorlog.anchoring.archive import archive
+from moorlog.anchoring.context import Context
+from moorlog.anchoring.seal import seal
+from moorlog.anchoring.settle import settle
+from moorlog.anchoring.submit import submit
+from moorlog.store import backlog, tallies
+
+
+def sweep(context: Context, only: UUID | None = None) -> bool:
+    """Move on a page of changed logs, or `only` one. Returns whether more is ready right now."""
+    more_to_archive = archive(context, only)  # check new memories, copy them out, hash them
+    settle(context)  # learn what became of earlier transactions, which frees their logs
+    seal(context, only)  # one new batch for each log that has grown
+    more_to_submit = submit(context, only)  # prove, pack, sign, store, send
+    with context.engine.begin() as db:
+        tallies.put(db, {("last_sweep", ""): backlog.now(db).timestamp()})
+    return more_to_archive or more_to_submit

@@ -1,0 +1,96 @@
+"""The archive's format: what its objects hold, how they are sealed, and what they are called.
+
+Objects are sealed to a public key. The worker can write them; only the master key opens them.
+"""
+
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import TypeVar
+
+import msgspec
+from nacl.exceptions import CryptoError
+from nacl.public import PrivateKey, PublicKey, SealedBox
+
+from moorlog.errors import MoorlogError
+from moorlog.store.api_keys import ApiKey
+from moorlog.store.batches import Finalized
+from moorlog.store.deployment import Deployment
+from moorlog.store.encryption import DamageError, RootSecret
+from moorlog.store.keys import WrappedKey
+from moorlog.store.memories import Row
+
+SEGMENTS = "segments"
+KEYS = "keys"
+
+_MAGIC = b"moorlog"
+_VERSION = 1
+
+
+class Run(msgspec.Struct, frozen=True, array_like=True):
+    """Memories of one log, in order.
+
+    The roots are the log's before and after them. They chain runs together, which tells a restore
+    which runs lead to the on-chain tip, and which were written to a stale database. A damaged log
+    has no roots to give, and its runs leave out the damaged rows.
+    """
+
+    owner: str
+    root_before: bytes | None
+    root_after: bytes | None
+    rows: list[Row]
+
+
+class Segment(msgspec.Struct, frozen=True):
+    """What one step of a sweep archived. It never changes."""
+
+    deployment: Deployment | None = None  # None until the worker has met the cluster
+    runs: list[Run] = []
+    batches: list[Finalized] = []
+    api_keys: list[ApiKey] = []
+
+
+class KeyFile(msgspec.Struct, frozen=True):
+    """The data keys that came with one segment. Rotating the master key rewrites it."""
+
+    keys: list[WrappedKey]
+
+
+T = TypeVar("T", Segment, KeyFile)
+
+
+def private_key(secret: RootSecret) -> PrivateKey:
+    return PrivateKey(secret.key("archive key"))
+
+
+def pack(contents: Segment | KeyFile, public_key: bytes) -> bytes:
+    box = SealedBox(PublicKey(public_key))
+    return _MAGIC + bytes([_VERSION]) + box.encrypt(msgspec.msgpack.encode(contents))
+
+
+def unpack(data: bytes, shape: type[T], secret: RootSecret) -> T:
+    version, sealed = data[len(_MAGIC) : len(_MAGIC) + 1], data[len(_MAGIC) + 1 :]
+    if not data.startswith(_MAGIC) or version != bytes([_VERSION]):
+        raise DamageError("it is damaged, or was written by a newer release")
+    try:
+        plain = SealedBox(private_key(secret)).decrypt(sealed)
+    except CryptoError:
+        raise DamageError("it does not decrypt") from None
+    try:
+        return msgspec.msgpack.decode(plain, type=shape)
+    except msgspec.DecodeError:
+        raise MoorlogError(
+            "an archive object decrypts, but is not in this release's format"
+        ) from None
+
+
+def name_segment(data: bytes) -> str:
+    """Names sort by time, and end in the segment's SHA-256, so checking one needs no key."""
+    return f"{SEGMENTS}/{datetime.now(UTC):%Y/%m/%d/%H%M%S.%f}-{sha256(data).hexdigest()}"
+
+
+def is_intact(segment_name: str, data: bytes) -> bool:
+    return segment_name.endswith(sha256(data).hexdigest())
+
+
+def key_file_name(segment_name: str) -> str:
+    return KEYS + segment_name.removeprefix(SEGMENTS)
