@@ -1,0 +1,67 @@
+"""The `moorlog` command. Each subcommand is imported only when it runs, so `--help` is instant."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+from dotenv import load_dotenv
+
+from moorlog.cli.failures import explained
+
+# Where each command lives under `moorlog.cli`, and its line in `--help`.
+COMMANDS = {
+    "demo": ("demo:demo", "Show the whole story on a throwaway stack."),
+    "dev": ("dev:dev", "Run everything locally, until Ctrl-C."),
+    "migrate": ("migrate:migrate", "Create or upgrade the database schema."),
+    "init": ("init:init", "Create the registry on the chain."),
+    "worker": ("daemons:worker", "Run the anchoring worker, and serve its metrics."),
+    "beat": ("daemons:beat", "Run the clock that wakes the workers."),
+    "sweep": ("sweep:sweep", "Anchor new memories now."),
+    "status": ("status:status", "Show the backlog, and why anything is stalled."),
+    "import": ("memories:import_", "Append the memories in a file."),
+    "export": ("memories:export", "Print an owner's memories."),
+    "prove": ("memories:prove", "Print the proof bundle of one memory."),
+    "verify": ("verify:verify", "Check a proof bundle against the chain."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = resolve_name(f"{__name__}.{COMMANDS[cmd_name][0]}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with explained():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="moorlog", prog_name="moorlog")
+@click.option(
+    "--env-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read MOORLOG_* settings from this file. Variables that are already set win.",
+)
+def main(env_file: Path | None) -> None:
+    """Memory for AI agents that can be proved.
+
+    Exits 0 if all is well, 1 on a finding or a failure, and 2 on wrong usage or input.
+    """
+    from moorlog.logging import configure_logging
+
+    configure_logging()
+    if env_file:
+        try:
+            load_dotenv(env_file, encoding="utf-8-sig", interpolate=False)
+        except UnicodeDecodeError:
+            raise click.BadParameter("the file is not UTF-8", param_hint="--env-file") from None

@@ -1,0 +1,1 @@
+"""Writing and reading memories: the part that holds the master key."""

@@ -1,0 +1,3 @@
+from moorlog.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""`moorlog worker` and `moorlog beat`"""
+
+import os
+import socket
+from contextlib import suppress
+
+import click
+import structlog
+from celery import signals
+
+from moorlog.anchoring import metrics
+from moorlog.anchoring.app import create_app, create_worker_app
+from moorlog.anchoring.context import Context, HaltError
+from moorlog.anchoring.survey import survey
+from moorlog.chain.transport import RefusedError, UnavailableError
+from moorlog.settings import BrokerSettings, WorkerSettings
+from moorlog.store.migrations import require_current
+
+log = structlog.get_logger()
+
+
+@signals.setup_logging.connect  # type: ignore[untyped-decorator]
+def _keep_our_logging(**_: object) -> None:
+    """Celery leaves logging alone if anything listens to this signal."""
+
+
+@click.command()
+@click.option(
+    "--concurrency",
+    type=click.IntRange(min=1),
+    default=2,
+    show_default=True,
+    help="Processes, each of which works on one page of logs at a time.",
+)
+def worker(concurrency: int) -> None:
+    """Run the anchoring worker, and serve its metrics. Any number may run at once."""
+    settings = WorkerSettings.load()
+    _check_before_starting(settings)
+    metrics.serve(settings.metrics_url, settings.database_url)
+    log.info("worker_starting", registry=str(settings.registry), concurrency=concurrency)
+    daemon = create_worker_app(settings).Worker(
+        hostname=f"moorlog-{os.getpid()}@{socket.gethostname()}",
+        concurrency=concurrency,
+        quiet=True,
+        redirect_stdouts=False,
+        # Workers have nothing to tell each other.
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    )
+    daemon.start()
+    raise SystemExit(daemon.exitcode)
+
+
+def _check_before_starting(settings: WorkerSettings) -> None:
+    """Refuse the wrong schema or cluster. Other trouble is an alarm, since archiving can go on."""
+    with Context(settings) as context:
+        require_current(context.engine)
+        with suppress(UnavailableError, RefusedError, HaltError):
+            survey(context)
+
+
+@click.command()
+def beat() -> None:
+    """Wake the workers every MOORLOG_SWEEP_INTERVAL seconds. A second beat does no harm."""
+    settings = BrokerSettings.load()
+    log.info("beat_starting", sweep_interval=settings.sweep_interval)
+    create_app(settings).Beat(quiet=True, redirect_stdouts=False).run()

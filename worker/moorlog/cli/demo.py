@@ -1,0 +1,38 @@
+"""`moorlog demo`"""
+
+from importlib.resources import as_file, files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.cli.terminal import console, progress_bar
+from moorlog.dev.stack import Stack
+from moorlog.dev.story import Story
+from moorlog.errors import InputError
+from moorlog.memory.files import read_records
+from moorlog.settings import Settings
+
+
+@click.command()
+@click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False
+)
+def demo(file: Path | None) -> None:
+    """Anchor the memories in FILE, or a small sample, on a throwaway stack; then try to cheat.
+
+    FILE is as for `moorlog import`. Nothing outside this machine is written to.
+    """
+    with as_file(files("moorlog.dev") / "sample.jsonl") as sample:
+        path = file or sample
+        with path.open("rb") as memories:  # a bad file is refused before anything starts
+            if not sum(1 for _ in read_records(memories)):
+                raise InputError(f"{path} holds no memories")
+        screen = console()
+        screen.print("Starting Postgres, Redis, a local chain, a Celery worker and beat…")
+        with TemporaryDirectory(prefix="moorlog-demo-") as folder, Stack(Path(folder)) as stack:
+            stack.start_daemons()
+            settings = Settings.of(stack.env)
+            with open_gateway(settings) as gateway:
+                Story(settings, open_vault(settings), gateway, screen).tell(path, progress_bar)

@@ -1,0 +1,63 @@
+"""`moorlog init`"""
+
+import click
+
+from moorlog.chain.admin import execute
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.program import Program
+from moorlog.chain.reading import read_registry
+from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.cli.terminal import json_option, print_json
+from moorlog.errors import InputError, MoorlogError
+from moorlog.settings import InitSettings, Settings
+from moorlog.store import deployment
+from moorlog.store.deployment import Deployment
+
+
+@click.command()
+@json_option
+def init(as_json: bool) -> None:
+    """Create the registry, and tie the database and the archive to it. Safe to run again.
+
+    The admin key pays, and becomes the registry's admin. Prints the MOORLOG_REGISTRY to set.
+    """
+    registry = str(initialise(InitSettings.load()).registry)
+    if as_json:
+        print_json({"registry": registry})
+    else:
+        click.echo(f"MOORLOG_REGISTRY={registry}")
+
+
+def initialise(settings: InitSettings | Settings) -> Program:
+    created = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
+    program = Program(settings.program_id, settings.registry or created.registry)
+    engine = open_vault(settings).engine
+    with engine.connect() as db:
+        pinned = deployment.read(db)
+    with open_gateway(settings) as gateway:
+        here = Deployment(gateway.genesis_hash(), str(program.id), str(program.registry))
+        if pinned and pinned != here:
+            raise MoorlogError(
+                f"this database is anchored to {pinned}, but the settings name {here}"
+            )
+        if read_registry(gateway, program, "confirmed") is None:
+            if program != created:
+                raise InputError(
+                    f"MOORLOG_REGISTRY is {program.registry}, which is not on this cluster; "
+                    f"this admin key would create {created.registry}"
+                )
+            _create_registry(gateway, program, settings)
+    with engine.begin() as db:
+        deployment.pin(db, here)
+    engine.dispose()
+    return program
+
+
+def _create_registry(gateway: Gateway, program: Program, settings: InitSettings | Settings) -> None:
+    admin, authority = settings.admin_keypair, settings.authority_keypair.pubkey()
+    deployed, wallet = gateway.accounts([program.id, admin.pubkey()], "confirmed", first_bytes=0)
+    if deployed is None:
+        raise MoorlogError(f"program {program.id} is not deployed on this cluster")
+    if wallet is None:
+        raise MoorlogError(f"the admin key pays for the registry: send SOL to {admin.pubkey()}")
+    execute(gateway, [program.create_registry(admin.pubkey(), authority)], [admin])

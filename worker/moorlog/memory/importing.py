@@ -1,0 +1,115 @@
+"""Importing a file: check all of it, then append it in chunks.
+
+A memory's salt is a keyed hash of the file's fingerprint and the record's place in it. To anyone
+without the root secret that is as good as random, yet importing the same records again gives the
+same leaves, which the logs already hold. So a rerun adds only what is missing, with no progress
+record that a crash or a restore could leave out of step.
+"""
+
+import os
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import sha256
+from tempfile import TemporaryFile
+from typing import IO
+from uuid import UUID
+
+import msgspec
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from solders.pubkey import Pubkey
+
+from moorlog.memory.files import Record
+from moorlog.memory.vault import Vault
+from moorlog.proof.leaf import SALT_SIZE, Draft
+from moorlog.store import memories, users
+from moorlog.store.encryption import user_id_of
+
+# One chunk is one transaction, during which other writers to the same logs wait.
+_CHUNK_BYTES = 2 * 1024 * 1024
+
+_Entry = tuple[bytes, str, bytes]  # owner, content, canonical metadata
+_LENGTH = struct.Struct(">I")
+
+
+class Imported(msgspec.Struct, frozen=True):
+    memories: int
+    added: int
+
+
+class _Spool:
+    """Checked records, kept on disk under a throwaway key until the whole file has passed.
+
+    What is stored is thus exactly what was checked, even from a pipe or a file that changes.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._cipher = AESGCM(AESGCM.generate_key(256))
+        self._fingerprint = sha256()
+        self.count = 0
+
+    @property
+    def fingerprint(self) -> bytes:
+        return self._fingerprint.digest()
+
+    def add(self, chunk: list[_Entry]) -> None:
+        for owner, content, metadata in chunk:
+            # Canonical metadata holds no NUL, and the length marks where the content ends.
+            self._fingerprint.update(b"%b%b\0%d\0" % (owner, metadata, len(content)))
+            self._fingerprint.update(content.encode())
+        iv = os.urandom(12)
+        sealed = iv + self._cipher.encrypt(iv, msgspec.msgpack.encode(chunk), None)
+        self._file.write(_LENGTH.pack(len(sealed)) + sealed)
+        self.count += len(chunk)
+
+    def __iter__(self) -> Iterator[list[_Entry]]:
+        self._file.seek(0)
+        while head := self._file.read(_LENGTH.size):
+            sealed = self._file.read(*_LENGTH.unpack(head))
+            plain = self._cipher.decrypt(sealed[:12], sealed[12:], None)
+            yield msgspec.msgpack.decode(plain, type=list[_Entry])
+
+
+def import_records(
+    vault: Vault,
+    records: Iterable[Record],
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Imported:
+    with TemporaryFile() as file:
+        spool = _Spool(file)
+        for chunk in _chunks(records):
+            spool.add(chunk)
+        done = added = 0
+        for chunk in spool:
+            added += _append(vault, chunk, spool.fingerprint, done)
+            done += len(chunk)
+            on_progress(done, spool.count)
+    return Imported(memories=done, added=added)
+
+
+def _chunks(records: Iterable[Record]) -> Iterator[list[_Entry]]:
+    chunk: list[_Entry] = []
+    size = 0
+    for owner, (content, metadata) in records:
+        chunk.append((bytes(owner), content, metadata))
+        size += len(content) + len(metadata) + memories.ROW_OVERHEAD
+        if size >= _CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _append(vault: Vault, chunk: list[_Entry], fingerprint: bytes, first_place: int) -> int:
+    owners = {raw: Pubkey(raw) for raw in {owner for owner, _, _ in chunk}}
+    with vault.engine.begin() as db:
+        data_keys = users.writing_keys(db, vault.master_keys, owners.values())
+    writers = {raw: (user_id_of(owner), data_keys[owner]) for raw, owner in owners.items()}
+    by_user: dict[UUID, list[memories.Sealed]] = defaultdict(list)
+    for place, (owner, content, metadata) in enumerate(chunk, first_place):
+        user_id, key = writers[owner]
+        salt = vault.secret.digest("import salt", fingerprint + place.to_bytes(8))[:SALT_SIZE]
+        by_user[user_id].append(memories.Sealed.of(Draft(content, metadata), salt, key))
+    with vault.engine.begin() as db:
+        return memories.append_new(db, by_user)

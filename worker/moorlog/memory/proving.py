@@ -1,0 +1,70 @@
+"""Making proof bundles, in O(log n)."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+from solders.pubkey import Pubkey
+
+from moorlog.chain import reading
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.program import Program
+from moorlog.chain.transport import ChainError
+from moorlog.memory.reading import MemoryView
+from moorlog.memory.vault import Vault
+from moorlog.proof import tree
+from moorlog.proof.bundle import Bundle, InclusionProof, Memory
+from moorlog.proof.tree import Tip
+from moorlog.store import batches, deployment, logs, nodes
+from moorlog.store.encryption import DamageError, user_id_of
+
+
+def prove(
+    vault: Vault, gateway: Gateway, program: Program, owner: Pubkey, view: MemoryView
+) -> Bundle:
+    """If the chain can't be reached, the bundle's fields about the live tip are null."""
+    user_id, index = user_id_of(owner), view.leaf_index
+    with vault.engine.connect() as db:
+        pinned, batch = deployment.read(db), batches.covering(db, user_id, index)
+    tip = _read_tip(gateway, program, owner)
+    bundle = Bundle(
+        version=1,
+        genesis_hash=pinned.genesis_hash if pinned else None,
+        program_id=str(program.id),
+        registry=str(program.registry),
+        owner=str(owner),
+        memory=Memory(view.content, view.metadata, view.salt),
+        proof=InclusionProof(view.leaf_hash, index, [], []),
+        onchain_root=tip.root.hex() if tip else None,
+        onchain_count=tip.size if tip else None,
+        consistency=[] if tip else None,
+    )
+    if batch is None or batch.state != "finalized":
+        return bundle
+
+    path = tree.inclusion_spans(index, batch.to_count)
+    with vault.engine.connect() as db:
+        folded, _ = logs.lengths(db, user_id)
+        can_link = tip is not None and batch.to_count <= tip.size <= folded
+        link = tree.consistency_spans(batch.to_count, tip.size) if tip and can_link else []
+        stored = nodes.read(db, {user_id: path + link})[user_id]
+    siblings = stored.hashes(path)
+    try:
+        tree.check_inclusion(bytes.fromhex(view.leaf_hash), index, siblings, batch.tip)
+    except tree.ProofError:
+        raise DamageError(f"the stored tree of {owner} is damaged: run `moorlog audit`") from None
+    directions = tree.directions(index, batch.to_count)
+    return replace(
+        bundle,
+        proof=InclusionProof(view.leaf_hash, index, [each.hex() for each in siblings], directions),
+        batch_root=batch.merkle_root.hex(),
+        batch_count=batch.to_count,
+        tx_signature=batch.tx_signature,
+        consistency=[each.hex() for each in stored.hashes(link)] if tip else None,
+    )
+
+
+def _read_tip(gateway: Gateway, program: Program, owner: Pubkey) -> Tip | None:
+    with suppress(ChainError):
+        (account,) = reading.read_user_commits(gateway, program, [owner], "finalized")
+        return reading.tip_of(account) if account else None
+    return None

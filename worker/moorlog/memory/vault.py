@@ -1,0 +1,29 @@
+"""The database together with the keys that open it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Engine
+
+from moorlog.archive import secret
+from moorlog.archive.bucket import open_bucket
+from moorlog.settings import VaultSettings
+from moorlog.store import keys
+from moorlog.store.encryption import MasterKeys, RootSecret
+
+
+@dataclass(frozen=True)
+class Vault:
+    engine: Engine
+    master_keys: MasterKeys
+    secret: RootSecret
+
+    @classmethod
+    def open(cls, engine: Engine, settings: VaultSettings) -> Self:
+        """Refuses a wrong master key, before anything is written under it."""
+        master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
+        with engine.begin() as db:
+            wrapped = keys.read_secret(db) or secret.establish(
+                db, open_bucket(settings.archive_url), master_keys
+            )
+        return cls(engine, master_keys, wrapped.unwrap(master_keys))
