@@ -1,0 +1,3 @@
+release: moorlog migrate
+worker: moorlog worker
+beat: moorlog beat
