@@ -27,8 +27,7 @@ class Folder:
         self.env_file = self.path / "env"
         with ExitStack() as held:
             try:
-                self._refuse_to_overwrite()
-                self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._claim()
                 own = held.enter_context((self.path / "stack.lock").open("a"))
                 inherited = held.enter_context((self.path / "children.lock").open("a"))
                 fcntl.flock(own, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -61,7 +60,11 @@ class Folder:
         write_private(record, json.dumps(ports))
         return ports
 
-    def _refuse_to_overwrite(self) -> None:
+    def _claim(self) -> None:
+        """Make the folder, or check that nothing of another's would be overwritten in it."""
+        if not self.path.exists():
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.path / ".gitignore").write_text("*\n")  # it will hold keys
         if (self.path / "stack.lock").exists():
             return
         for name in ("chain", "keys", "ports.json", "postgres", "redis"):

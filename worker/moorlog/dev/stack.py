@@ -1,7 +1,6 @@
 """A whole deployment on this machine: services, keys, schema, registry and daemons."""
 
 import os
-import shlex
 import signal
 import socket
 import threading
@@ -73,7 +72,7 @@ class Stack:
             self.daemons.popitem()[1].stop()
 
     def write_env_file(self) -> Path:
-        lines = (f"{name}={shlex.quote(value)}\n" for name, value in self.env.items())
+        lines = (f"{name}={value}\n" for name, value in self.env.items())
         write_private(self.folder.env_file, "".join(lines))
         return self.folder.env_file
 
@@ -98,7 +97,7 @@ class Stack:
             "MOORLOG_RPC_URL": services.chain.url,
             **self.keys.env,
             "MOORLOG_ARCHIVE_URL": archive.as_uri(),
-            "MOORLOG_SWEEP_INTERVAL": os.environ.get("MOORLOG_SWEEP_INTERVAL") or "2",
+            "MOORLOG_SWEEP_INTERVAL": os.environ.get("MOORLOG_SWEEP_INTERVAL", "").strip() or "2",
             "MOORLOG_METRICS_URL": f"http://127.0.0.1:{services.ports['metrics']}",
             "MOORLOG_API_URL": f"http://127.0.0.1:{services.ports['api']}",
         }
