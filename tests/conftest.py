@@ -5,11 +5,13 @@ With MOORLOG_TEST_RPC_URL set, `stack` uses that node in place of the local chai
 """
 
 import os
+from uuid import uuid4
 
 import pytest
 
 from moorlog.dev.services import Services
 from tests.support.deployment import FAST_CHAIN, Deployment, migrated_template
+from tests.support.s3 import BUCKET, s3_server
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +47,20 @@ def own_stack(tmp_path_factory, chain_options):
         Deployment(services, migrated_template(services.postgres), folder) as stack,
     ):
         yield stack
+
+
+@pytest.fixture(scope="session")
+def s3_variables(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def s3_url(s3_variables, monkeypatch):
+    """An empty archive on a real S3 server, which this process and its children can reach."""
+    for name, value in s3_variables.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{BUCKET}/{uuid4()}"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -71,10 +71,11 @@ def survey(context: Context) -> Purse:
         )
     context.clear("no_registry", "wrong_authority")
 
-    payers = settings.payer_keypairs or [authority]
     lamports = {
         key: each.lamports if each else 0 for key, each in zip(wallets, accounts, strict=True)
     }
+    # The old authority goes on paying until its funds have been moved to the new one.
+    payers = settings.payer_keypairs or [max(held, key=lambda key: lamports[key.pubkey()])]
     balances = {payer.pubkey(): lamports[payer.pubkey()] for payer in payers}
     with context.engine.begin() as db:
         deployment.pin(db, here)

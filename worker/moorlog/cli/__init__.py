@@ -1,5 +1,7 @@
 """The `moorlog` command. Each subcommand is imported only when it runs, so `--help` is instant."""
 
+import sys
+from io import TextIOWrapper
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -17,12 +19,15 @@ COMMANDS = {
     "init": ("init:init", "Create the registry on the chain."),
     "worker": ("daemons:worker", "Run the anchoring worker, and serve its metrics."),
     "beat": ("daemons:beat", "Run the clock that wakes the workers."),
+    "api": ("api:api", "Serve the HTTP API."),
+    "apikey": ("apikey:apikey", "Create, list and revoke API keys."),
     "sweep": ("sweep:sweep", "Anchor new memories now."),
     "status": ("status:status", "Show the backlog, and why anything is stalled."),
     "import": ("memories:import_", "Append the memories in a file."),
     "export": ("memories:export", "Print an owner's memories."),
     "prove": ("memories:prove", "Print the proof bundle of one memory."),
     "verify": ("verify:verify", "Check a proof bundle against the chain."),
+    "rotate": ("rotate:rotate", "Replace the master key or the authority."),
 }
 
 
@@ -60,6 +65,8 @@ def main(env_file: Path | None) -> None:
     from moorlog.logging import configure_logging
 
     configure_logging()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal takes Unicode
     if env_file:
         try:
             load_dotenv(env_file, encoding="utf-8-sig", interpolate=False)

@@ -1,0 +1,1 @@
+"""Looking after what is stored: reconciling, restoring, and rotating keys."""
