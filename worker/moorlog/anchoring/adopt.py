@@ -5,16 +5,19 @@ undone, and when the database comes from a backup.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise, takewhile
 from uuid import UUID
 
 import structlog
+from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
 from moorlog.anchoring.context import Context
-from moorlog.anchoring.finalize import count_anchored
+from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
+from moorlog.chain.transport import RefusedError
 from moorlog.proof.tree import Span
 from moorlog.store import batches, logs, nodes
 from moorlog.store.batches import Batch, Finalized
@@ -29,8 +32,7 @@ def adopt(context: Context, batch: Batch) -> bool:
     if account is None or account.memory_count <= batch.from_count:
         return False
     tip = reading.tip_of(account)
-    history = reading.past_commits(context.gateway, context.program, owner, "finalized")
-    commits = list(takewhile(lambda past: past.commit.old_count >= batch.from_count, history))
+    commits = commits_since(context, batch, account.slot)
 
     with context.engine.begin() as db:
         logs.lock(db, [user_id])
@@ -42,11 +44,22 @@ def adopt(context: Context, batch: Batch) -> bool:
         if stored.tip(tip.size) != tip:
             return False
         found = [_as_batch(user_id, span, stored, commits) for span in ranges]
+        found[-1] = replace(found[-1], slot=account.slot)  # known even if the commit is forgotten
         batches.unseal_from(db, user_id, batch.from_count)
         batches.add_finalized(db, found)
-        count_anchored(db, {user_id: tip.size}, len(found))
+        spent = close_finalized(db, [each.tx_signature for each in found if each.tx_signature])
+        count_anchored(db, {user_id: tip.size}, len(found), spent)
     log.info("adopted", owner=batch.owner, from_count=batch.from_count, to_count=tip.size)
     return True
+
+
+def commits_since(context: Context, batch: Batch, min_slot: int) -> list[PastCommit]:
+    """The finalized commits from the batch's start on, as far as the node remembers them."""
+    owner = Pubkey.from_string(batch.owner)
+    history = reading.past_commits(context.gateway, context.program, owner, "finalized", min_slot)
+    with suppress(RefusedError):  # not every node keeps history
+        return list(takewhile(lambda past: past.commit.old_count >= batch.from_count, history))
+    return []
 
 
 def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:

@@ -76,15 +76,12 @@ class Context:
         """Turn the chain's trouble into an alarm. The next sweep takes up where this one stops."""
         try:
             yield
-        except HaltError as error:
-            self.sound(error.alarm, str(error))
-        except WrongClusterError as error:
-            self.sound("wrong_cluster", str(error))
+        except (HaltError, WrongClusterError) as error:
+            self.clear("rpc_unavailable")  # the node did answer
+            self.sound(error.alarm if isinstance(error, HaltError) else "wrong_cluster", str(error))
         except ChainError as error:
             pause = error.retry_after if isinstance(error, UnavailableError) else 0
             self.sound("rpc_unavailable", str(error), pause)
-        else:
-            self.clear("rpc_unavailable")
 
     def sound(self, alarm: alarms.Name, detail: str, retry_after: float = 0) -> None:
         with self.engine.begin() as db:

@@ -1,6 +1,7 @@
 """Whose fault a failed transaction is. Only that batch backs off, not those packed beside it."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -8,12 +9,24 @@ from uuid import UUID
 import structlog
 from sqlalchemy import Connection
 
+from moorlog.chain.transport import RefusedError
 from moorlog.store import attempts, batches, logs, tallies
 
 log = structlog.get_logger()
 
 # The system program's error for a payer that can't afford the rent. Anchor's start at 100.
 _CANNOT_PAY_RENT = {"Custom": 1}
+
+
+def preflight_error(refusal: RefusedError) -> Any:
+    """Some providers drop an error's `data`. Its message still names the failed instruction."""
+    if isinstance(refusal.data, dict) and "err" in refusal.data:
+        return refusal.data["err"]
+    if found := re.search(r"Error processing Instruction (\d+): (.*)", str(refusal)):
+        code = re.fullmatch(r"custom program error: (0x[0-9a-f]+)", found[2])
+        cause = {"Custom": int(code[1], 16)} if code else found[2]
+        return {"InstructionError": [int(found[1]), cause]}
+    return None
 
 
 def is_payers_fault(error: Any) -> bool:
@@ -45,9 +58,9 @@ def fail(
     reason = error if isinstance(error, str) else json.dumps(error)
     carried = batches.in_flight(db, [signature])
     logs.lock(db, [batch.user_id for batch in carried])
-    closed, fees, _ = attempts.close(db, [signature], outcome, reason)
     for batch in carried:
         batches.send_back(db, batch, error=reason if batch.id in at_fault else None)
+    closed, fees, _ = attempts.close(db, [signature], outcome, reason)
     paid = fees if outcome == "failed" else 0
     tallies.add(db, {("transactions", outcome): closed, ("fees", ""): paid})
     log.warning(f"transaction_{outcome}", signature=signature, error=reason)

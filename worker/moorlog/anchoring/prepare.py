@@ -17,15 +17,17 @@ from moorlog.store.encryption import DamageError
 _WAIT_FOR_FINALITY = 1.0
 
 
-def prepare(context: Context, claims: Sequence[Claim], min_slot: int) -> list[Job[Batch]]:
-    """A job for each batch that provably extends its on-chain tip. The rest are dealt with."""
+def prepare(
+    context: Context, claims: Sequence[Claim], min_slot: int
+) -> tuple[list[Job[Batch]], int]:
+    """A job for each batch that provably extends its on-chain tip, and how many have to wait."""
     owners = [Pubkey.from_string(claim.batch.owner) for claim in claims]
     addresses = [context.program.find_address(owner) for owner in owners]
     accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
     with context.engine.connect() as db:
         trees = nodes.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
 
-    jobs = []
+    jobs, waiting = [], []
     for claim, owner, (address, bump), account in zip(
         claims, owners, addresses, accounts, strict=True
     ):
@@ -34,7 +36,8 @@ def prepare(context: Context, claims: Sequence[Claim], min_slot: int) -> list[Jo
         try:
             proof = _prove(batch, tip_of(user_commit), trees[batch.user_id])
         except (ProofError, DamageError):
-            _look_closer(context, claim, tip_of(user_commit))
+            if not _resolve(context, claim, tip_of(user_commit)):
+                waiting.append(batch)
             continue
         job = Job(
             tag=batch,
@@ -45,9 +48,13 @@ def prepare(context: Context, claims: Sequence[Claim], min_slot: int) -> list[Jo
             opens=user_commit is None,
             is_prefunded=account is not None,
             compute_factor=1 + min(batch.failures, 4),
+            travels_alone=batch.failures > 1,  # an error does not always say whose it is
         )
         jobs.append(job)
-    return jobs
+    if waiting:
+        with context.engine.begin() as db:
+            batches.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
+    return jobs, len(waiting)
 
 
 def _spans(batch: Batch) -> list[Span]:
@@ -70,15 +77,15 @@ def _prove(batch: Batch, tip: Tip, stored: nodes.StoredTree) -> list[bytes]:
     return proof
 
 
-def _look_closer(context: Context, claim: Claim, tip: Tip) -> None:
-    """The batch does not extend the tip: find out whether to stall the log, catch up, or wait."""
+def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
+    """The batch does not extend the tip: stall the log, or catch up. False if it is too soon."""
     batch = claim.batch
     if finding := _diagnose(context, claim, tip):
         with context.engine.begin() as db:
             stall(db, batch.user_id, batch.owner, *finding)
-    elif tip.size < batch.from_count or not adopt(context, batch):
-        with context.engine.begin() as db:
-            batches.unclaim(db, [batch], delay=_WAIT_FOR_FINALITY)
+        return True
+    follows_final = claim.previous_is_final or batch.from_count == 0
+    return follows_final and adopt(context, batch)
 
 
 def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str] | None:

@@ -13,6 +13,8 @@ from moorlog.store import deployment
 from moorlog.store.attempts import Attempt
 from moorlog.store.batches import Batch
 
+_LOWEST_PRICE_TO_DOUBLE = 1_000
+
 
 class Outgoing(NamedTuple):
     attempt: Attempt
@@ -36,8 +38,7 @@ def sign(
     signed = []
     for parcel in parcels:
         carried = [job.tag for job in parcel.jobs]
-        # An expiry suggests that the last bid was too low.
-        raised = going_price * 2 ** min(max(batch.expiries for batch in carried), 40)
+        raised = _raise(going_price, expiries=max(batch.expiries for batch in carried))
         price = min(raised, context.settings.max_priority_fee)
         fee = SIGNATURE_FEE * purse.signers + parcel.priority_fee(price)
         rent = rent_each * sum(job.opens for job in parcel.jobs)
@@ -57,6 +58,11 @@ def sign(
         )
         signed.append(Outgoing(attempt, carried, version))
     return signed, len(signed) < len(parcels)
+
+
+def _raise(price: int, expiries: int) -> int:
+    """An expiry suggests that the last bid was too low, so each one doubles it."""
+    return max(price, _LOWEST_PRICE_TO_DOUBLE) << min(expiries, 40) if expiries else price
 
 
 def _going_price(context: Context, purse: Purse) -> int:

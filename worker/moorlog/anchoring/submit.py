@@ -33,19 +33,28 @@ def submit(context: Context, only: UUID | None) -> bool:
             purse = survey(context)
             with context.engine.begin() as db:
                 claims = batches.claim_sealed(db, settings.page_size, settings.claim_timeout, only)
-                is_idle = not claims and not backlog.open_batches(db)["sealed"]
-            if claims:
-                return _submit_page(context, purse, claims)
-            if is_idle:
-                context.clear("payer_empty")
+                is_settled = not attempts.any_pending(db)
+            is_more = bool(claims) and _submit_page(context, purse, claims)
+            _clear_alarms(context, is_settled)
+            return is_more
     return False
+
+
+def _clear_alarms(context: Context, is_settled: bool) -> None:
+    """One page's success is not enough, or an alarm would flicker while its cause lasts."""
+    if is_settled:  # otherwise it is for `settle` to say that the node works
+        context.clear("rpc_unavailable")
+    with context.engine.connect() as db:
+        is_paid_for = not backlog.waits_for_payer(db)
+    if is_paid_for:
+        context.clear("payer_empty")
 
 
 def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> bool:
     # A node that has not seen the commits that these build on would mislead us.
     min_slot = max(claim.previous_slot for claim in claims)
     try:
-        jobs = prepare(context, claims, min_slot)
+        jobs, waiting = prepare(context, claims, min_slot)
         signed, shortfall = sign(context, purse, jobs, min_slot)
     except ChainError:
         with context.engine.begin() as db:
@@ -61,9 +70,9 @@ def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> boo
         payers = " or ".join(str(payer.pubkey()) for payer in purse.payers)
         context.sound("payer_empty", f"the payer can't cover fees and rent: send SOL to {payers}")
         return False
-    if jobs:
-        context.clear("payer_empty")
-    return bool(refusals) or len(claims) == context.settings.page_size
+    # A page that only waits for finality would come round again and again.
+    is_moving = waiting < len(claims)
+    return bool(refusals) or (is_moving and len(claims) == context.settings.page_size)
 
 
 def _store(
@@ -90,21 +99,23 @@ def _send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[A
             context.gateway.send(outgoing.attempt.transaction, min_slot)
         except RefusedError as refusal:
             return _record_refusal(context, outgoing, refusal)
+        sent.append(outgoing.attempt.signature)
         return None
 
+    sent: list[str] = []
     try:
         with ThreadPoolExecutor(_PARALLEL_SENDS) as pool:
             return [error for error in pool.map(send_one, stored) if error is not None]
     finally:
         with context.engine.begin() as db:
+            attempts.mark_sent(db, sent)
             attempts.unclaim(db, [each.attempt.signature for each in stored])
 
 
 def _record_refusal(context: Context, outgoing: Outgoing, refusal: RefusedError) -> Any:
     attempt = outgoing.attempt
     was_tried = refusal.code == _PREFLIGHT_FAILED
-    details = refusal.data if isinstance(refusal.data, dict) else {}
-    error = details.get("err") if was_tried else str(refusal)
+    error = failure.preflight_error(refusal) if was_tried else str(refusal)
     if error in _INCONCLUSIVE:
         return None
     with context.engine.begin() as db:

@@ -178,9 +178,11 @@ class Gateway:
         config = {"searchTransactionHistory": history}
         return self._each("getSignatureStatuses", signatures, _STATUSES_PER_REQUEST, config, Status)
 
-    def signatures_for(self, address: Pubkey, commitment: Commitment) -> Iterator[SignatureRecord]:
+    def signatures_for(
+        self, address: Pubkey, commitment: Commitment, min_slot: int = 0
+    ) -> Iterator[SignatureRecord]:
         """The transactions that touched an account, newest first, as far as the node remembers."""
-        config = {"commitment": commitment, "limit": _SIGNATURES_PER_REQUEST}
+        config = _config(commitment, min_slot) | {"limit": _SIGNATURES_PER_REQUEST}
         while True:
             params = [str(address), config]
             page = self._call("getSignaturesForAddress", params, list[SignatureRecord])

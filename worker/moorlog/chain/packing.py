@@ -69,6 +69,7 @@ class Job(Generic[T]):
     opens: bool = False
     is_prefunded: bool = False
     compute_factor: int = 1
+    travels_alone: bool = False
 
     def load(self) -> Load:
         hashes = len(self.commit.proof)
@@ -132,6 +133,9 @@ def pack(jobs: Sequence[Job[T]], version: Version, signers: int) -> Iterator[Par
             if job.opens != opens:
                 continue
             load = job.load()
+            if job.travels_alone:
+                yield Parcel(version, signers, frame.plus(load), [job])
+                continue
             if parcel.jobs and not parcel.load.plus(load).fits(_LIMITS[version]):
                 yield parcel
                 parcel = Parcel(version, signers, frame)

@@ -79,11 +79,11 @@ def commits_in(transaction: Landed, program: Program, address: Pubkey) -> list[C
 
 
 def past_commits(
-    gateway: Gateway, program: Program, owner: Pubkey, commitment: Commitment
+    gateway: Gateway, program: Program, owner: Pubkey, commitment: Commitment, min_slot: int = 0
 ) -> Iterator[PastCommit]:
     """A log's commits, newest first, at one request each. A node may have forgotten some."""
     address = program.address(owner)
-    for record in gateway.signatures_for(address, commitment):
+    for record in gateway.signatures_for(address, commitment, min_slot):
         if record.err is None and (landed := gateway.transaction(record.signature, commitment)):
             for commit in reversed(commits_in(landed, program, address)):
                 yield PastCommit(commit, record.signature, landed.slot)

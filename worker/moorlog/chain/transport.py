@@ -11,7 +11,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import httpx2
 import msgspec
@@ -100,13 +100,15 @@ class _Node:
         self.genesis_hash: str | None = None
         parts = urlsplit(url)
         private = f"{parts.username or ''}/{parts.password or ''}/{parts.path}/{parts.query}"
-        self._secrets = [url, *re.findall(r"[^/&=]{6,}", private)]
+        # Some providers put the key in the host's name.
+        words = re.findall(r"[^/&=]{6,}", private) + re.findall(r"[^.]{12,}", parts.hostname or "")
+        self._secrets = [url, *words, *map(unquote, words)]
 
     def redact(self, text: str) -> str:
         """Some providers repeat the API key in their errors."""
         for secret in self._secrets:
             text = text.replace(secret, "…")
-        return " ".join(text.split())[:300]
+        return "".join(filter(str.isprintable, " ".join(text.split())[:300]))
 
 
 class Transport:
@@ -168,12 +170,21 @@ class Transport:
         except RefusedError as error:
             self._on_error(error.kind)
             raise
-        except UnavailableError as error:
-            self._on_error(error.kind)
-            node.rests_until = max(node.rests_until, time.monotonic() + error.retry_after)
-            node.genesis_hash = None  # what comes back at this address may be another cluster
-            self._preferred = self._nodes[(self._nodes.index(node) + 1) % len(self._nodes)]
+        except WrongClusterError:
+            self._move_on_from(node)
             raise
+        except UnavailableError as error:
+            now = time.monotonic()
+            node.rests_until = max(node.rests_until, now + error.retry_after)
+            # One node's pause is no reason to keep away from the others.
+            error.retry_after = max(0, min(each.rests_until for each in self._nodes) - now)
+            self._move_on_from(node)
+            self._on_error(error.kind)
+            raise
+
+    def _move_on_from(self, node: _Node) -> None:
+        node.genesis_hash = None  # what comes back at this address may be another cluster
+        self._preferred = self._nodes[(self._nodes.index(node) + 1) % len(self._nodes)]
 
     def _choose_node(self) -> _Node:
         now = time.monotonic()

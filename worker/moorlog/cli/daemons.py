@@ -14,6 +14,7 @@ from moorlog.anchoring.context import Context, HaltError
 from moorlog.anchoring.survey import survey
 from moorlog.chain.transport import RefusedError, UnavailableError
 from moorlog.settings import BrokerSettings, WorkerSettings
+from moorlog.store import alarms
 from moorlog.store.migrations import require_current
 
 log = structlog.get_logger()
@@ -58,6 +59,9 @@ def _check_before_starting(settings: WorkerSettings) -> None:
         require_current(context.engine)
         with suppress(UnavailableError, RefusedError, HaltError):
             survey(context)
+            # The node answers, and may be a new one: no pause that the old one asked for holds.
+            with context.engine.begin() as db:
+                alarms.end_pause(db)
 
 
 @click.command()

@@ -60,6 +60,10 @@ def clear(db: Connection, *names: Name) -> list[Name]:
     return list(cleared.scalars())
 
 
+def end_pause(db: Connection) -> None:
+    run(db, "UPDATE alarms SET retry_at = now() WHERE name = 'rpc_unavailable'")
+
+
 def is_backing_off(db: Connection, name: Name) -> bool:
     waiting = run(db, "SELECT retry_at > now() FROM alarms WHERE name = :name", name=name)
     return bool(waiting.scalar())

@@ -1,7 +1,7 @@
 """Signed transactions. Each is stored before it is sent, and its signature is kept for good."""
 
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 from uuid import UUID
 
@@ -15,6 +15,7 @@ from moorlog.store.database import run
 Outcome = Literal["finalized", "failed", "refused", "expired"]
 
 _RESEND_AFTER = 2.0
+_NEVER = datetime.fromtimestamp(0, UTC)
 
 
 class Attempt(NamedTuple):
@@ -41,7 +42,8 @@ def add(db: Connection, attempts: Sequence[Attempt], claim_seconds: float) -> se
     if not attempts:
         return set()
     stored = run(db, "SELECT now() + make_interval(secs => :seconds)", seconds=claim_seconds)
-    again = {"state": "pending", "error": None, "not_before": stored.scalar_one()}
+    claimed_until = stored.scalar_one()
+    again = {"state": "pending", "error": None, "sent_at": _NEVER, "not_before": claimed_until}
     insert = postgresql.insert(tables.attempts)
     statement = insert.on_conflict_do_update(
         index_elements=["signature"],
@@ -79,32 +81,75 @@ def unclaim(db: Connection, signatures: Collection[str]) -> None:
     )
 
 
-def take_to_resend(db: Connection, signatures: Collection[str]) -> list[bytes]:
-    """The bytes of those attempts that were last sent a while ago."""
+def any_pending(db: Connection) -> bool:
+    return bool(run(db, "SELECT true FROM attempts WHERE state = 'pending' LIMIT 1").scalar())
+
+
+def due_to_resend(db: Connection, signatures: Collection[str]) -> list[tuple[str, bytes]]:
+    """The signatures and bytes of those attempts that no node has taken lately."""
     due = run(
         db,
         """
-        UPDATE attempts SET sent_at = now()
+        SELECT signature, transaction FROM attempts
         WHERE signature = ANY(CAST(:signatures AS text[])) AND state = 'pending'
           AND sent_at < now() - make_interval(secs => :seconds)
-        RETURNING transaction
+        ORDER BY signed_at
         """,
         signatures=list(signatures),
         seconds=_RESEND_AFTER,
     )
-    return list(due.scalars())
+    return [(row.signature, row.transaction) for row in due]
+
+
+def mark_sent(db: Connection, signatures: Collection[str]) -> None:
+    run(
+        db,
+        "UPDATE attempts SET sent_at = now() WHERE signature = ANY(CAST(:signatures AS text[]))",
+        signatures=list(signatures),
+    )
+
+
+def has_rival(db: Connection, signature: str, user_ids: Collection[UUID]) -> bool:
+    """Whether another attempt at one of its batches could have landed since this one was signed.
+
+    None is older than those logs' oldest unanchored write, which keeps the search short.
+    """
+    found = run(
+        db,
+        """
+        SELECT true FROM attempts this JOIN attempts rival ON rival.batch_ids && this.batch_ids
+        WHERE this.signature = :signature AND rival.signature <> :signature
+          AND (rival.state IN ('pending', 'refused') OR rival.not_before > this.signed_at)
+          AND rival.signed_at >= (
+              SELECT min(written_at) FROM appends WHERE user_id = ANY(CAST(:user_ids AS uuid[])))
+        LIMIT 1
+        """,
+        signature=signature,
+        user_ids=list(user_ids),
+    )
+    return bool(found.scalar())
 
 
 def close(
     db: Connection, signatures: Collection[str], outcome: Outcome, error: str | None = None
 ) -> tuple[int, int, int]:
-    """Returns how many were still pending, and the sums of their fees and of their rent."""
+    """Returns how many were closed, and the sums of their fees and of their rent.
+
+    One that a batch still waits on stays pending, and one that was refused may turn out to have
+    landed. `not_before` keeps the time of closing.
+    """
+    if not signatures:
+        return 0, 0, 0
     count, fees, rent = run(
         db,
         """
         WITH closed AS (
-            UPDATE attempts SET state = :outcome, error = :error, transaction = NULL
-            WHERE signature = ANY(CAST(:signatures AS text[])) AND state = 'pending'
+            UPDATE attempts
+            SET state = :outcome, error = :error, transaction = NULL, not_before = now()
+            WHERE signature = ANY(CAST(:signatures AS text[]))
+              AND (state = 'pending' OR state = 'refused' AND :outcome = 'finalized')
+              AND (SELECT true FROM batches WHERE tx_signature = attempts.signature
+                   AND state IN ('submitted', 'confirmed') LIMIT 1) IS NULL
             RETURNING fee, rent
         )
         SELECT count(*), coalesce(sum(fee), 0), coalesce(sum(rent), 0) FROM closed

@@ -55,6 +55,22 @@ def open_batches(db: Connection) -> dict[str, int]:
     return {"sealed": sealed, "submitted": in_flight - confirmed, "confirmed": confirmed}
 
 
+def waits_for_payer(db: Connection) -> bool:
+    """Whether a batch that `payer_empty` held up is still to be submitted."""
+    found = run(
+        db,
+        """
+        SELECT true FROM alarms WHERE name = 'payer_empty' AND (
+            SELECT true FROM batches
+            WHERE state = 'sealed' AND sealed_at <= seen_at
+              AND (failures = 0 OR not_before <= now())
+              AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
+            LIMIT 1)
+        """,
+    )
+    return bool(found.scalar())
+
+
 def stalled_logs(db: Connection) -> dict[str, int]:
     rows = run(db, "SELECT stall, count(*) AS logs FROM logs WHERE stall IS NOT NULL GROUP BY 1")
     return {"diverged": 0, "damaged": 0} | {row.stall: row.logs for row in rows}

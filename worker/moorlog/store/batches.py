@@ -170,19 +170,39 @@ def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
     return [Batch(*row) for row in rows.all()]
 
 
-def land(db: Connection, slots: Mapping[Batch, int | None], state: State) -> list[Batch]:
-    """Move batches on to `confirmed` or `finalized`. Returns those that moved."""
+def confirm(db: Connection, slots: Mapping[Batch, int]) -> None:
+    _land(db, slots, "confirmed", "true")
+
+
+def finalize(db: Connection, slots: Mapping[Batch, int | None]) -> list[Batch]:
+    """Returns those that moved. A batch waits for those before it, so the finalized form a prefix.
+
+    Its commit shows that theirs landed, but after a fork not in which transaction or slot.
+    """
+    is_next = """
+        NOT EXISTS (
+            SELECT FROM batches earlier
+            WHERE earlier.user_id = b.user_id AND earlier.to_count < b.to_count
+              AND earlier.state = 'confirmed'
+              AND earlier.tx_signature <> ALL(CAST(:signatures AS text[])))
+    """
+    return _land(db, slots, "finalized", is_next)
+
+
+def _land(
+    db: Connection, slots: Mapping[Batch, int | None], state: State, condition: str
+) -> list[Batch]:
     if not slots:
         return []
     moved = run(
         db,
-        """
+        f"""
         UPDATE batches b SET state = :state, slot = landed.slot, last_error = NULL
         FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
                     CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
              landed (user_id, to_count, signature, slot)
         WHERE (b.user_id, b.to_count) = (landed.user_id, landed.to_count)
-          AND tx_signature = signature AND state NOT IN ('finalized', :state)
+          AND tx_signature = signature AND state <> 'finalized' AND {condition}
         RETURNING id
         """,
         state=state,
@@ -192,20 +212,6 @@ def land(db: Connection, slots: Mapping[Batch, int | None], state: State) -> lis
     )
     ids = set(moved.scalars())
     return [batch for batch in slots if batch.id in ids]
-
-
-def finalize_earlier(db: Connection, anchored_counts: Mapping[UUID, int]) -> int:
-    """A final commit makes final all that it builds on, so finalized batches form a prefix."""
-    return run(
-        db,
-        """
-        UPDATE batches b SET state = 'finalized'
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:counts AS bigint[])) final (user_id, count)
-        WHERE b.user_id = final.user_id AND to_count <= final.count AND state = 'confirmed'
-        """,
-        user_ids=list(anchored_counts),
-        counts=list(anchored_counts.values()),
-    ).rowcount
 
 
 def send_back(
