@@ -60,6 +60,8 @@ ALTER TABLE memories ALTER ciphertext SET STORAGE EXTERNAL;
 CREATE UNIQUE INDEX memories_request ON memories (user_id, request_key)
     WHERE request_key IS NOT NULL;
 CREATE INDEX memories_superseding ON memories (user_id, leaf_index) WHERE metadata ? 'supersedes';
+CREATE INDEX memories_superseded ON memories USING gin ((metadata -> 'supersedes'))
+    WITH (fastupdate = off) WHERE metadata ? 'supersedes';
 
 CREATE TABLE appends (
     user_id uuid,
@@ -162,6 +164,22 @@ CREATE TABLE api_keys (
 );
 CREATE INDEX api_keys_by_owner ON api_keys (owner_pubkey);
 CREATE INDEX api_keys_to_archive ON api_keys (id) WHERE NOT archived;
+
+CREATE TABLE sign_ups (
+    owner_pubkey text PRIMARY KEY,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE spent_challenges (
+    nonce text PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+CREATE INDEX spent_challenges_by_expiry ON spent_challenges (expires_at);
+
+CREATE UNLOGGED TABLE rate_limits (
+    caller text PRIMARY KEY,
+    booked_until timestamptz NOT NULL
+);
 
 CREATE TABLE alarms (
     name text PRIMARY KEY,

@@ -54,6 +54,14 @@ def _http_url(url: str) -> str:
     return url
 
 
+def private_url(url: str) -> str:
+    """An address whose answers nobody on the way can change."""
+    parts = urlsplit(_http_url(url))
+    if parts.scheme != "https" and parts.hostname not in ("127.0.0.1", "::1", "localhost"):
+        raise ValueError("must begin with https://, unless it is on this machine")
+    return url
+
+
 def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     return lambda text: [parse(each.strip()) for each in text.split(",")]
 
@@ -68,6 +76,8 @@ Address = Annotated[Pubkey, _parsed_by(lambda text: parse_pubkey(text, "the valu
 Signer = Annotated[Keypair, _parsed_by(load_keypair)]
 MasterKey = Annotated[bytes, _parsed_by(_master_key)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+PrivateUrl = Annotated[str, AfterValidator(private_url)]
+PerMinute = Annotated[int, Field(ge=1, le=60_000_000)]
 ArchiveUrl = Annotated[str, AfterValidator(_url("file", "s3"))]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
@@ -159,6 +169,17 @@ class SweepSettings(DatabaseSettings, ArchiveSettings, ChainSettings, AuthorityS
 
 class WorkerSettings(SweepSettings, BrokerSettings):
     metrics_url: HttpUrl = "http://127.0.0.1:9464"
+
+
+class ApiSettings(VaultSettings, ChainSettings):
+    api_url: HttpUrl = "http://127.0.0.1:8000"
+    max_sign_ups: Annotated[int, Field(ge=0)] = 0
+    rate_limit: PerMinute = 6_000
+    sign_in_rate_limit: PerMinute = 300
+    session_lifetime: Seconds = 3_600
+    oidc_issuer: PrivateUrl | None = None
+    oidc_audience: str | None = None
+    oidc_jwks_url: PrivateUrl | None = None
 
 
 class Settings(WorkerSettings, VaultSettings, AdminSettings):

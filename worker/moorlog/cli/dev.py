@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from moorlog import extras
 from moorlog.dev.stack import Stack
 
 
@@ -27,7 +28,11 @@ def dev(folder: Path, services_only: bool) -> None:
     try:
         with Stack(folder) as stack:
             if not services_only:
-                stack.start_daemons()
+                stack.start_daemons(with_api=extras.is_installed("api"))
+                if "api" in stack.daemons:
+                    click.echo(f"The API is at {stack.env['MOORLOG_API_URL']}/docs", err=True)
+                else:
+                    click.echo(f"Running without the API, which {extras.advice('api')}", err=True)
             env_file = shlex.quote(str(stack.write_env_file()))
             click.echo(
                 f"Ready. Logs are in {folder / 'logs'}; Ctrl-C stops everything. Try:\n"

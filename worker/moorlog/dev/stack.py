@@ -24,6 +24,7 @@ from moorlog.dev.services import Services
 DAEMONS: dict[str, str | None] = {
     "worker": "MOORLOG_METRICS_URL",
     "beat": None,
+    "api": "MOORLOG_API_URL",
 }
 
 _DATABASE = "moorlog"
@@ -59,11 +60,12 @@ class Stack:
             self.folder.env_file.unlink(missing_ok=True)
             self.stop_daemons()
 
-    def start_daemons(self) -> None:
-        for name in DAEMONS:
+    def start_daemons(self, *, with_api: bool = False) -> None:
+        names = [name for name in DAEMONS if with_api or name != "api"]
+        for name in names:
             self.daemons[name] = self._spawn(name)
-        for name, setting in DAEMONS.items():
-            if setting:
+        for name in names:
+            if setting := DAEMONS[name]:
                 wait_until_ready(self.daemons[name], partial(_listens, self.env[setting]))
         self.check()
 
@@ -100,6 +102,7 @@ class Stack:
             "MOORLOG_SWEEP_INTERVAL": os.environ.get("MOORLOG_SWEEP_INTERVAL", "").strip() or "2",
             "MOORLOG_METRICS_URL": f"http://127.0.0.1:{services.ports['metrics']}",
             "MOORLOG_API_URL": f"http://127.0.0.1:{services.ports['api']}",
+            "MOORLOG_MAX_SIGN_UPS": os.environ.get("MOORLOG_MAX_SIGN_UPS", "").strip() or "25",
         }
 
     def _spawn(self, command: str) -> Process:

@@ -9,12 +9,13 @@ from moorlog.chain import reading
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.chain.transport import ChainError
-from moorlog.memory.reading import MemoryView
+from moorlog.errors import InputError
 from moorlog.memory.vault import Vault
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, InclusionProof, Memory
 from moorlog.proof.tree import Tip
-from moorlog.store import batches, deployment, logs, nodes
+from moorlog.proof.views import MemoryView
+from moorlog.store import batches, deployment, logs, nodes, users
 from moorlog.store.encryption import DamageError, user_id_of
 
 
@@ -61,6 +62,19 @@ def prove(
         tx_signature=batch.tx_signature,
         consistency=[each.hex() for each in stored.hashes(link)] if tip else None,
     )
+
+
+def prove_consistency(vault: Vault, owner: Pubkey, old_size: int, new_size: int) -> list[bytes]:
+    """The hashes that show that the log at `new_size` leaves extends the log at `old_size`."""
+    if old_size > new_size:
+        raise InputError("from must not be greater than to")
+    user_id = user_id_of(owner)
+    with vault.engine.connect() as db:
+        folded = logs.lengths(db, user_id)[0] if users.leaf_count(db, user_id) else 0
+        if new_size > folded:
+            raise InputError(f"to must be at most {folded}, which is as far as the log is swept")
+        spans = tree.consistency_spans(old_size, new_size) if old_size else []
+        return nodes.read(db, {user_id: spans})[user_id].hashes(spans)
 
 
 def _read_tip(gateway: Gateway, program: Program, owner: Pubkey) -> Tip | None:

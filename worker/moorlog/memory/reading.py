@@ -1,34 +1,22 @@
 """Reading one owner's memories back. Every query here is scoped to that owner."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import UTC
 from typing import Any
 
-import msgspec
 from solders.pubkey import Pubkey
 from sqlalchemy import Row
 
 from moorlog.errors import InputError
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import Metadata, hash_leaf
-from moorlog.store import users
+from moorlog.proof.leaf import MEMORY_ID, hash_leaf
+from moorlog.proof.views import MemoryView as MemoryView
+from moorlog.store import finding, users
 from moorlog.store.database import run
 from moorlog.store.encryption import DamageError, DataKey, user_id_of
 
 _PAGE_SIZE = 500
-_PAGE_BYTES = 8 * 1024 * 1024
-
-
-class MemoryView(msgspec.Struct, frozen=True, rename="camel"):
-    id: str
-    content: str
-    metadata: Metadata
-    salt: str
-    leaf_hash: str
-    leaf_index: int
-    batch_id: str | None
-    anchored: bool
-    created_at: datetime
+PAGE_BYTES = 8 * 1024 * 1024
 
 
 def count(vault: Vault, owner: Pubkey) -> int | None:
@@ -37,43 +25,65 @@ def count(vault: Vault, owner: Pubkey) -> int | None:
         return users.leaf_count(db, user_id_of(owner))
 
 
+def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
+    if not MEMORY_ID.fullmatch(memory_id):
+        return None
+    with vault.engine.connect() as db:
+        index = finding.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
+    return None if index is None else _read(vault, owner, range(index, index + 1))[0]
+
+
 def read_page(vault: Vault, owner: Pubkey, start: int, limit: int) -> list[MemoryView]:
     """Up to `limit` memories from index `start`; fewer, but at least one, if they are large."""
-    with vault.engine.connect() as db:
-        end = min(start + limit, users.leaf_count(db, user_id_of(owner)) or 0)
-        if start >= end:
-            return []
-        rows = run(
-            db,
-            """
-            SELECT page.*, batch.id AS batch_id, batch.state FROM (
-                SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, metadata, created_at,
-                       sum(length(ciphertext)) OVER (ORDER BY leaf_index) AS bytes_so_far
-                FROM memories
-                WHERE user_id = :user_id AND leaf_index >= :start AND leaf_index < :end
-            ) page LEFT JOIN LATERAL (
-                SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
-                ORDER BY to_count LIMIT 1
-            ) batch ON true
-            WHERE bytes_so_far <= :most_bytes ORDER BY leaf_index
-            """,
-            user_id=user_id_of(owner),
-            start=start,
-            end=end,
-            most_bytes=_PAGE_BYTES,
-        ).all()
-        data_keys = users.reading_keys(db, vault.master_keys, owner)
-    present = {row.leaf_index for row in rows}
-    for index in range(start, start + max(len(rows), 1)):
-        if index not in present:
-            raise _damaged(owner, index, "it is missing")
-    return [_open(owner, data_keys, row) for row in rows]
+    return _read(vault, owner, range(start, min(start + limit, count(vault, owner) or 0)))
 
 
 def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView]:
     while page := read_page(vault, owner, start, _PAGE_SIZE):
         yield from page
         start += len(page)
+
+
+def read_backwards(vault: Vault, owner: Pubkey, end: int | None) -> Iterator[list[MemoryView]]:
+    """The memories before index `end`, or all of them, newest first and a page at a time."""
+    left = range(count(vault, owner) or 0)[:end][::-1]
+    while page := _read(vault, owner, left[:_PAGE_SIZE]):
+        yield page
+        left = left[len(page) :]
+
+
+def _read(vault: Vault, owner: Pubkey, indices: range) -> list[MemoryView]:
+    """As many of these memories as fit in a page. The range may run either way."""
+    if not indices:
+        return []
+    order = "leaf_index" if indices.step > 0 else "leaf_index DESC"
+    first, last = sorted([indices[0], indices[-1]])
+    with vault.engine.connect() as db:
+        rows = run(
+            db,
+            f"""
+            SELECT page.*, batch.id AS batch_id, batch.state FROM (
+                SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, metadata, created_at,
+                       sum(length(ciphertext) + octet_length(CAST(metadata AS text)))
+                           OVER (ORDER BY {order}) AS bytes_so_far
+                FROM memories WHERE user_id = :user_id AND leaf_index BETWEEN :first AND :last
+            ) page LEFT JOIN LATERAL (
+                SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
+                ORDER BY to_count LIMIT 1
+            ) batch ON true
+            WHERE bytes_so_far <= :most_bytes ORDER BY {order}
+            """,
+            user_id=user_id_of(owner),
+            first=first,
+            last=last,
+            most_bytes=PAGE_BYTES,
+        ).all()
+        data_keys = users.reading_keys(db, vault.master_keys, owner)
+    present = {row.leaf_index for row in rows}
+    for index in indices[: max(len(rows), 1)]:
+        if index not in present:
+            raise _damaged(owner, index, "it is missing")
+    return [_open(owner, data_keys, row) for row in rows]
 
 
 def _open(owner: Pubkey, data_keys: Mapping[int, DataKey], row: Row[Any]) -> MemoryView:

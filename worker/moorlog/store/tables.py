@@ -116,6 +116,13 @@ memories = Table(
         "memories_request", "user_id", "request_key", where="request_key IS NOT NULL", unique=True
     ),
     _partial("memories_superseding", "user_id", "leaf_index", where="metadata ? 'supersedes'"),
+    Index(
+        "memories_superseded",
+        text("(metadata -> 'supersedes')"),
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+        postgresql_where=text("metadata ? 'supersedes'"),
+    ),
 )
 
 # One row a write, deleted once it is anchored. It is the sweep's queue, and the source of the lag.
@@ -250,6 +257,27 @@ api_keys = Table(
     _required("archived", Boolean, default="false"),
     Index("api_keys_by_owner", "owner_pubkey"),
     _partial("api_keys_to_archive", "id", where="NOT archived"),
+)
+
+# The strangers who were let in. MOORLOG_MAX_SIGN_UPS caps these rows.
+sign_ups = Table("sign_ups", schema, _key("owner_pubkey", Text), _now("created_at"))
+
+# Sign-in challenges that were answered, kept until they have expired anyway.
+spent_challenges = Table(
+    "spent_challenges",
+    schema,
+    _key("nonce", Text),
+    _required("expires_at", DateTime(timezone=True)),
+    Index("spent_challenges_by_expiry", "expires_at"),
+)
+
+# Unlogged, so that counting a request waits for no disk. A crash forgives a minute's requests.
+rate_limits = Table(
+    "rate_limits",
+    schema,
+    _key("caller", Text),
+    _required("booked_until", DateTime(timezone=True)),
+    prefixes=["UNLOGGED"],
 )
 
 # Trouble that holds up every log. A row lasts for as long as its cause does.

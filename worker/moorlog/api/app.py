@@ -1,0 +1,61 @@
+"""The application: its routes, its description and its access log."""
+
+import time
+from importlib.metadata import version
+
+import structlog
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from moorlog.api import failures, health, keys, memories, sign_in, wire
+from moorlog.api.service import Service
+
+log = structlog.get_logger()
+
+
+def create_app(service: Service) -> FastAPI:
+    # Keys get pasted into /docs, so it loads no script from another host.
+    app = FastAPIOffline(
+        title="Moorlog",
+        summary="Memory for AI agents that can be proved.",
+        version=version("moorlog"),
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.service = service
+    for part in (memories, sign_in, keys, health):
+        app.include_router(part.router)
+    failures.explain_in(app)
+    app.add_middleware(_Discreet)
+    app.openapi()["components"].setdefault("schemas", {}).update(wire.SCHEMAS)
+    return app
+
+
+class _Discreet:
+    """Keeps answers out of caches, and logs each by its route: never by what the caller sent."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.monotonic()
+
+        async def send_and_log(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Cache-Control", "no-store")
+                headers["X-Content-Type-Options"] = "nosniff"
+                log.info(
+                    "request",
+                    operation=getattr(scope.get("route"), "name", None),
+                    status=message["status"],
+                    owner=scope.get("state", {}).get("owner"),
+                    ms=round((time.monotonic() - started) * 1000, 1),
+                )
+            await send(message)
+
+        await self._app(scope, receive, send_and_log)

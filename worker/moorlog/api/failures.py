@@ -1,0 +1,57 @@
+"""Turning a failure into a status and one line, which never quotes what the caller sent."""
+
+import psycopg
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy import exc
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from moorlog.api.wire import Failure, answer
+from moorlog.errors import InputError, MoorlogError
+from moorlog.memory.writing import KeyReusedError
+from moorlog.store.database import describe_failure
+
+log = structlog.get_logger()
+
+_POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
+_EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
+
+
+def unauthorized(reason: str) -> HTTPException:
+    return HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
+
+
+def explain_in(app: FastAPI) -> None:
+    for kind in (*_EXPECTED, Exception):
+        app.add_exception_handler(kind, _explain)
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    refusal = _as_refusal(error)
+    response = answer(Failure(refusal.detail), refusal.status_code)
+    response.headers.update(refusal.headers or {})
+    return response
+
+
+def _as_refusal(error: Exception) -> HTTPException:
+    match error:
+        case HTTPException():
+            return error
+        case RequestValidationError():
+            problems = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
+            return HTTPException(400, "; ".join(problems))
+        case KeyReusedError():
+            return HTTPException(409, str(error))
+        case InputError():
+            return HTTPException(400, str(error))
+        case ClientDisconnect():
+            return HTTPException(400, "the body was cut short")
+        case MoorlogError():
+            log.error("request_failed", reason=str(error))
+            return HTTPException(500, str(error))
+    if isinstance(error, _POSTGRES):
+        log.error("postgres_failed", reason=describe_failure(error))
+        return HTTPException(503, "the database is unavailable", {"Retry-After": "1"})
+    return HTTPException(500, "the server failed; its log says why")  # uvicorn logs the traceback

@@ -1,0 +1,118 @@
+"""Writing, reading, recalling and proving the caller's memories."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
+
+from moorlog.api.callers import Owner
+from moorlog.api.service import Running
+from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.memory import proving, reading, writing
+from moorlog.memory.recall import recall_substring
+from moorlog.proof.bundle import Bundle
+from moorlog.proof.leaf import Metadata
+from moorlog.proof.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
+
+router = APIRouter(prefix="/v1", tags=["Memories"])
+
+MAX_PAGE = 1_000
+MAX_QUERY_CHARACTERS = 65_536
+
+
+class NewMemory(Body, frozen=True):
+    content: Annotated[str, msgspec.Meta(min_length=1)]
+    metadata: Metadata = msgspec.field(default_factory=dict)
+
+
+class Question(Body, frozen=True):
+    query: Annotated[str, msgspec.Meta(max_length=MAX_QUERY_CHARACTERS)]
+    limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    mode: Literal["substring"] = "substring"
+    metadata: Metadata | None = None
+    cursor: Annotated[str, msgspec.Meta(pattern=r"\A[0-9]{1,18}\Z")] | None = None
+
+
+class Caller(msgspec.Struct, frozen=True, rename="camel"):
+    owner: str
+    memory_count: int
+
+
+def _find(
+    service: Running, owner: Owner, memory_id: Annotated[str, Path(alias="id")]
+) -> MemoryView:
+    if (view := reading.find(service.vault, owner, memory_id)) is None:
+        raise HTTPException(404, "there is no such memory")
+    return view
+
+
+Found = Annotated[MemoryView, Depends(_find)]
+
+
+@router.post("/memories", **described(Receipt, takes=NewMemory, status=201))
+def remember(
+    service: Running,
+    owner: Owner,
+    body: Annotated[NewMemory, body_of(NewMemory)],
+    key: Annotated[
+        str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)
+    ] = None,
+) -> Response:
+    """Append a memory. A repeat of the key gets the first receipt; with another body, 409."""
+    return answer(writing.remember(service.vault, owner, body.content, body.metadata, key), 201)
+
+
+@router.get("/memories", **described(MemoryPage))
+def list_memories(
+    service: Running,
+    owner: Owner,
+    cursor: Annotated[str, Query(pattern="^[0-9]{0,18}$")] = "",
+    limit: Annotated[int, Query(ge=1)] = 100,
+) -> Response:
+    """The log in order, superseded memories too. Pass `next` as `cursor` until it is null."""
+    start = int(cursor or 0)
+    page = reading.read_page(service.vault, owner, start, min(limit, MAX_PAGE))
+    end = start + len(page)
+    has_more = end < (reading.count(service.vault, owner) or 0)
+    return answer(MemoryPage(page, str(end) if has_more else None))
+
+
+@router.get("/memories/{id}", **described(MemoryView))
+def get_memory(view: Found) -> Response:
+    return answer(view)
+
+
+@router.get("/memories/{id}/proof", **described(Bundle))
+def get_proof(service: Running, owner: Owner, view: Found) -> Response:
+    """The proof bundle. If the chain can't be reached, its fields about the live tip are null."""
+    program = service.settings.program
+    return answer(proving.prove(service.vault, service.gateway, program, owner, view))
+
+
+@router.get("/consistency", **described(Consistency))
+def get_consistency(
+    service: Running,
+    owner: Owner,
+    old_size: Annotated[int, Query(alias="from", ge=0)],
+    new_size: Annotated[int, Query(alias="to", ge=0)],
+) -> Response:
+    """The RFC 9162 proof that the log at `to` leaves extends the log at `from`."""
+    proof = proving.prove_consistency(service.vault, owner, old_size, new_size)
+    return answer(Consistency([each.hex() for each in proof]))
+
+
+@router.post("/recall", **described(HitPage, takes=Question))
+def recall(
+    service: Running, owner: Owner, body: Annotated[Question, body_of(Question)]
+) -> Response:
+    """The memories that hold the query, newest first. Pass `next` as `cursor` for more."""
+    limit = min(body.limit or MAX_PAGE, MAX_PAGE)
+    before = int(body.cursor) if body.cursor else None
+    hits, rest = recall_substring(service.vault, owner, body.query, limit, body.metadata, before)
+    return answer(HitPage(hits, None if rest is None else str(rest)))
+
+
+@router.get("/me", **described(Caller))
+def get_caller(service: Running, owner: Owner) -> Response:
+    """Whose log the credential opens, and how long that is."""
+    return answer(Caller(str(owner), reading.count(service.vault, owner) or 0))

@@ -1,0 +1,74 @@
+"""Signing in, by wallet or by e-mail."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+from solders.pubkey import Pubkey
+from sqlalchemy import Connection
+
+from moorlog.api import challenges, sessions
+from moorlog.api.callers import limit_by_address
+from moorlog.api.challenges import Challenge
+from moorlog.api.failures import unauthorized
+from moorlog.api.service import Running, Service
+from moorlog.api.sessions import Session
+from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.chain.keys import parse_pubkey
+from moorlog.store import admission
+
+router = APIRouter(prefix="/v1/auth", tags=["Sign-in"], dependencies=[Depends(limit_by_address)])
+
+_MAX_BYTES = 32 * 1024
+
+
+class Wallet(Body, frozen=True):
+    owner: str
+
+
+class SignedChallenge(Body, frozen=True):
+    message: str
+    signature: str
+
+
+class IdToken(Body, frozen=True):
+    id_token: str
+
+
+@router.post("/challenge", **described(Challenge, takes=Wallet))
+def get_challenge(
+    service: Running, body: Annotated[Wallet, body_of(Wallet, _MAX_BYTES)]
+) -> Response:
+    """A Sign-In-With-Solana message for the wallet to sign. It works once, within five minutes."""
+    owner = parse_pubkey(body.owner)
+    return answer(challenges.issue(service.vault.secret, service.settings.api_url, owner))
+
+
+@router.post("/wallet", **described(Session, takes=SignedChallenge))
+def sign_in_by_wallet(
+    service: Running, body: Annotated[SignedChallenge, body_of(SignedChallenge, _MAX_BYTES)]
+) -> Response:
+    """Trade a challenge and its ed25519 signature, in base58, for a token."""
+    secret, url = service.vault.secret, service.settings.api_url
+    owner, nonce, expires_at = challenges.check(secret, url, body.message, body.signature)
+    with service.vault.engine.begin() as db:  # a refusal undoes both, so strangers leave no row
+        if not admission.spend_challenge(db, nonce, expires_at):
+            raise unauthorized("the challenge has expired or was already used: get a new one")
+        return _let_in(service, db, owner)
+
+
+@router.post("/oidc", **described(Session, takes=IdToken))
+def sign_in_by_email(
+    service: Running, body: Annotated[IdToken, body_of(IdToken, _MAX_BYTES)]
+) -> Response:
+    """Trade an ID token from the operator's OpenID Connect issuer for a token."""
+    if service.issuer is None:
+        raise HTTPException(404, "this server has no e-mail sign-in")
+    owner = service.issuer.owner_of(service.vault.secret, body.id_token)
+    with service.vault.engine.begin() as db:
+        return _let_in(service, db, owner)
+
+
+def _let_in(service: Service, db: Connection, owner: Pubkey) -> Response:
+    if not admission.admit(db, str(owner), service.settings.max_sign_ups):
+        raise HTTPException(403, f"sign-up is closed: ask the operator to add the owner {owner}")
+    return answer(sessions.start(service.vault.secret, owner, service.settings.session_lifetime))

@@ -1,0 +1,100 @@
+"""JSON in and out, and its description.
+
+FastAPI's own parsing is not used for bodies. It reads them before the caller is known, lets a key
+appear twice, and quotes the input in its errors.
+"""
+
+from http import HTTPStatus
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Depends, HTTPException, Request, Response
+
+from moorlog.errors import InputError
+from moorlog.proof.strict_json import parse_input
+
+# Room for the largest memory even if its sender escapes every character that is not ASCII.
+MAX_BODY_BYTES = 4 * 1024 * 1024
+
+SCHEMAS: dict[str, Any] = {}
+
+
+class Body(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class Failure(msgspec.Struct, frozen=True):
+    error: str
+
+
+def answer(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def described(
+    gives: type | None, *, takes: type[Body] | None = None, status: int = 200
+) -> dict[str, Any]:
+    """A route's options, which put its body and its answers in the OpenAPI document."""
+    responses: dict[int | str, Any] = {
+        status: {"description": HTTPStatus(status).phrase} | (_content(gives) if gives else {}),
+        "4XX": {"description": "Refused; nothing was stored"} | _content(Failure),
+        503: {"description": "Something that it needs is down; try again"} | _content(Failure),
+    }
+    body = {"requestBody": {"required": True} | _content(takes)} if takes else None
+    return {
+        "status_code": status,
+        "response_class": Response,
+        "responses": responses,
+        "openapi_extra": body,
+    }
+
+
+def _content(shape: type) -> dict[str, Any]:
+    where = "#/components/schemas/{name}"
+    (schema,), named = msgspec.json.schema_components([shape], ref_template=where)
+    for name, each in named.items():
+        SCHEMAS[name] = _with_portable_patterns(each)
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _with_portable_patterns(schema: object) -> Any:
+    """JSON Schema's patterns are JavaScript's, which spells the two ends of a text otherwise."""
+    return msgspec.json.decode(
+        msgspec.json.encode(schema).replace(rb'"\\A', b'"^').replace(rb'\\Z"', b'$"')
+    )
+
+
+def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
+    """A dependency. Name it after the caller, so that a refused request's body is never read."""
+
+    async def read(request: Request) -> bytearray:
+        too_large = HTTPException(413, f"the body is over the limit of {limit:,} bytes")
+        if int(request.headers.get("Content-Length", 0)) > limit:
+            raise too_large
+        data = bytearray()
+        async for chunk in request.stream():
+            data += chunk
+            if len(data) > limit:
+                raise too_large
+        return data
+
+    def parse(data: Annotated[bytearray, Depends(read)]) -> Body:
+        try:
+            return msgspec.convert(parse_input(data.decode("utf-8-sig")), shape)
+        except UnicodeError:
+            raise InputError("the body is not valid UTF-8") from None
+        except msgspec.ValidationError as error:
+            raise InputError(_name_the_field(str(error), shape)) from None
+
+    return Depends(parse)
+
+
+def _name_the_field(complaint: str, shape: type[Body]) -> str:
+    """Two of msgspec's complaints quote the input, and are reworded."""
+    if complaint.startswith("Object contains unknown field"):
+        return f"the body takes only these fields: {', '.join(shape.__struct_encode_fields__)}"
+    reason, found, field = complaint.rpartition(" - at `$.")
+    if not found:
+        return f"the body: {complaint}"
+    is_quoting = reason.startswith("Invalid enum value")
+    return f"{field.removesuffix('`')}: {'not one of the allowed values' if is_quoting else reason}"

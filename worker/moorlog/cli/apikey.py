@@ -1,0 +1,51 @@
+"""`moorlog apikey`"""
+
+import click
+from solders.pubkey import Pubkey
+
+from moorlog.cli.opening import open_vault
+from moorlog.cli.terminal import KEY, json_option, print_json
+from moorlog.errors import InputError
+from moorlog.memory import api_keys
+from moorlog.settings import VaultSettings
+
+
+@click.group()
+def apikey() -> None:
+    """Create, list and revoke API keys."""
+
+
+@apikey.command()
+@click.option("--owner", type=KEY, required=True, help="Whose log the key opens.")
+@json_option
+def create(owner: Pubkey, as_json: bool) -> None:
+    """Print a new key, this once. Its owner may sign in from now on, even with sign-up closed."""
+    created = api_keys.create(open_vault(VaultSettings.load()), owner)
+    if as_json:
+        print_json(created)
+    else:
+        click.echo(created.key)
+
+
+@apikey.command("list")
+@click.option("--owner", type=KEY, help="Only this owner's keys.")
+@json_option
+def list_(owner: Pubkey | None, as_json: bool) -> None:
+    """Print each key's id, owner, time of creation and state."""
+    keys = api_keys.list_keys(open_vault(VaultSettings.load()), owner)
+    if as_json:
+        print_json({"keys": keys})
+        return
+    for key in keys:
+        state = "revoked" if key.revoked_at else "live"
+        click.echo(f"{key.id}  {key.owner:44}  {key.created_at:%Y-%m-%dT%H:%M:%SZ}  {state}")
+
+
+@apikey.command()
+@click.argument("key_id", metavar="ID")
+def revoke(key_id: str) -> None:
+    """Revoke a key at once. ID is as `list` prints it, or the whole key."""
+    key_id = key_id.strip().removeprefix(api_keys.PREFIX).partition("_")[0]
+    if not api_keys.revoke(open_vault(VaultSettings.load()), key_id, owner=None):
+        raise InputError("there is no such key: `moorlog apikey list` prints their ids")
+    click.echo(f"Revoked key {key_id}.")

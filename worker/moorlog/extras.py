@@ -1,0 +1,20 @@
+"""The parts of Moorlog that a plain install leaves out."""
+
+from importlib.util import find_spec
+
+from moorlog.errors import MoorlogError
+
+_MODULES = {"api": ("fastapi", "fastapi_offline", "jwt", "uvicorn")}
+
+
+def is_installed(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
+def advice(extra: str) -> str:
+    return f"needs the {extra} extra: pip install 'moorlog[{extra}]'"
+
+
+def require(extra: str) -> None:
+    if not is_installed(extra):
+        raise MoorlogError(f"this command {advice(extra)}")

@@ -1,0 +1,47 @@
+"""Finding memories in one user's log by something other than their index."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from sqlalchemy import Connection
+
+from moorlog.store.database import run
+
+
+def by_id(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> dict[str, int]:
+    """The index of each of these memories that the log holds."""
+    rows = run(
+        db,
+        """
+        SELECT leaf_hash, leaf_index FROM memories
+        WHERE user_id = :user_id AND leaf_hash = ANY(CAST(:leaves AS bytea[]))
+        """,
+        user_id=user_id,
+        leaves=list(map(bytes.fromhex, memory_ids)),
+    )
+    return {row.leaf_hash.hex(): row.leaf_index for row in rows}
+
+
+def by_request(db: Connection, user_id: UUID, request_key: bytes) -> int:
+    found = run(
+        db,
+        "SELECT leaf_index FROM memories WHERE user_id = :user_id AND request_key = :request_key",
+        user_id=user_id,
+        request_key=request_key,
+    )
+    return int(found.scalar_one())
+
+
+def superseded_among(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> set[str]:
+    found = run(
+        db,
+        """
+        SELECT jsonb_array_elements_text(metadata -> 'supersedes') FROM memories
+        WHERE user_id = :user_id AND metadata ? 'supersedes'
+          AND metadata -> 'supersedes' ?| CAST(:ids AS text[])
+        INTERSECT SELECT unnest(CAST(:ids AS text[]))
+        """,
+        user_id=user_id,
+        ids=list(memory_ids),
+    )
+    return set(found.scalars())
