@@ -154,6 +154,28 @@ CREATE TABLE segments (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
+CREATE TABLE written_off (
+    segment text PRIMARY KEY
+);
+
+CREATE TABLE moves (
+    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    user_id uuid NOT NULL,
+    leaf_hash bytea,
+    from_index bigint NOT NULL,
+    to_index bigint,
+    moved_at timestamptz NOT NULL DEFAULT now(),
+    reported boolean NOT NULL DEFAULT false
+);
+
+CREATE TABLE set_aside (
+    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    user_id uuid NOT NULL,
+    leaf_hash bytea,
+    contents jsonb NOT NULL,
+    set_aside_at timestamptz NOT NULL DEFAULT now()
+);
+
 CREATE TABLE api_keys (
     id text PRIMARY KEY,
     owner_pubkey text NOT NULL,

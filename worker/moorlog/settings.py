@@ -116,14 +116,21 @@ class DatabaseSettings(SettingsGroup):
     database_url: Annotated[str, AfterValidator(_url("postgresql", "postgres"))]
 
 
-class BrokerSettings(SettingsGroup):
-    redis_url: Annotated[str, AfterValidator(_url("redis", "rediss"))]
+class ScheduleSettings(SettingsGroup):
     sweep_interval: Seconds = 30
 
 
-class RpcSettings(SettingsGroup):
+class BrokerSettings(ScheduleSettings):
+    redis_url: Annotated[str, AfterValidator(_url("redis", "rediss"))]
+    audit_interval: Annotated[float, Field(gt=0, le=31 * 86_400)] = 86_400
+
+
+class NodeSettings(SettingsGroup):
     rpc_url: Annotated[list[str], _parsed_by(_list_of(_http_url))]
     rpc_timeout: Seconds = 10
+
+
+class RpcSettings(NodeSettings):
     program_id: Address
 
 
@@ -157,8 +164,13 @@ class InitSettings(VaultSettings, RpcSettings, AdminSettings, AuthoritySettings)
     registry: Address | None = None
 
 
-class SweepSettings(DatabaseSettings, ArchiveSettings, ChainSettings, AuthoritySettings):
+class PayerSettings(SettingsGroup):
     payer_keypairs: Annotated[list[Keypair], _parsed_by(_list_of(load_keypair))] = []
+
+
+class SweepSettings(
+    DatabaseSettings, ArchiveSettings, ChainSettings, AuthoritySettings, PayerSettings
+):
     rpc_rate: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     # In micro-lamports for each compute unit.
     min_priority_fee: Annotated[int, Field(ge=0)] = 1_000

@@ -76,6 +76,10 @@ def measure(db: Connection) -> Iterator[Metric]:
         counter("transactions", "Signed transactions, by how they ended.", outcomes, "outcome"),
         counter("fees_lamports", "Base and priority fees paid.", total("fees")),
         counter("rent_lamports", "Rent paid for new users' accounts.", total("rent")),
+        gauge("last_audit_timestamp_seconds", "When an audit last ended.", total("last_audit")),
+        gauge("audit_damaged", "1 if the last audit found damage.", total("audit_damaged")),
+        gauge("audit_findings", "Damage at the last audit.", tally["audit_findings"], "kind"),
+        gauge("audit_warnings", "Warnings at the last audit.", tally["audit_warnings"], "kind"),
     ]
     latencies = each_of("latency_bucket", (*map(str, LATENCY_BOUNDS), "+Inf"))
     yield HistogramMetricFamily(

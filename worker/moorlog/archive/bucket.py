@@ -1,4 +1,4 @@
-"""Object storage, behind the three calls that the archive needs."""
+"""Object storage, behind the four calls that the archive needs."""
 
 import os
 from collections.abc import Iterator
@@ -28,6 +28,9 @@ class Bucket(Protocol):
     def names(self, folder: str) -> Iterator[str]:
         """The objects under a folder, in no set order."""
 
+    def expiry_rules(self) -> list[str]:
+        """The names of the store's own rules that would delete objects of the archive."""
+
 
 class _ObjectBucket:
     def __init__(self, store: ObjectStore) -> None:
@@ -48,6 +51,13 @@ class _ObjectBucket:
         with _reported():
             for page in self._store.list(folder, chunk_size=1000):
                 yield from (each["path"] for each in page)
+
+    def expiry_rules(self) -> list[str]:
+        if not isinstance(self._store, S3Store):
+            return []
+        from moorlog.archive.lifecycle import expiry_rules  # it loads botocore, which is slow
+
+        return expiry_rules(self._store)
 
 
 class _Folder(_ObjectBucket):

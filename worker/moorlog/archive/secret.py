@@ -11,19 +11,19 @@ from moorlog.store import keys
 from moorlog.store.encryption import KEY_SIZE, MasterKeys, RootSecret
 from moorlog.store.keys import WrappedSecret
 
-_NAME = "root-secret.json"
+NAME = "root-secret.json"
 
 
 def read(bucket: Bucket) -> WrappedSecret | None:
-    data = bucket.get(_NAME)
+    data = bucket.get(NAME)
     try:
         return None if data is None else msgspec.json.decode(data, type=WrappedSecret)
     except msgspec.DecodeError:
-        raise ArchiveError(f"the archive's {_NAME} is damaged") from None
+        raise ArchiveError(f"the archive's {NAME} is damaged") from None
 
 
 def write(bucket: Bucket, secret: WrappedSecret, *, replace: bool = False) -> None:
-    bucket.put(_NAME, msgspec.json.encode(secret), replace=replace)
+    bucket.put(NAME, msgspec.json.encode(secret), replace=replace)
 
 
 def establish(db: Connection, bucket: Bucket, master_keys: MasterKeys) -> WrappedSecret:
@@ -52,7 +52,7 @@ def _first_written(bucket: Bucket, offered: WrappedSecret) -> WrappedSecret:
         write(bucket, offered)
         found = read(bucket)  # another process may have won
     if found is None:
-        raise ArchiveError(f"the archive did not keep {_NAME}")
+        raise ArchiveError(f"the archive did not keep {NAME}")
     return found
 
 

@@ -24,6 +24,7 @@ KEYS = "keys"
 
 _MAGIC = b"moorlog"
 _VERSION = 1
+_DIGEST_SIZE = 32
 
 
 class Run(msgspec.Struct, frozen=True, array_like=True):
@@ -47,6 +48,7 @@ class Segment(msgspec.Struct, frozen=True):
     runs: list[Run] = []
     batches: list[Finalized] = []
     api_keys: list[ApiKey] = []
+    writes_off: list[str] = []  # lost or corrupt segments, which nobody need look for again
 
 
 class KeyFile(msgspec.Struct, frozen=True):
@@ -64,11 +66,17 @@ def private_key(secret: RootSecret) -> PrivateKey:
 
 def pack(contents: Segment | KeyFile, public_key: bytes) -> bytes:
     box = SealedBox(PublicKey(public_key))
-    return _MAGIC + bytes([_VERSION]) + box.encrypt(msgspec.msgpack.encode(contents))
+    body = _MAGIC + bytes([_VERSION]) + box.encrypt(msgspec.msgpack.encode(contents))
+    return body + sha256(body).digest()
+
+
+def is_whole(data: bytes) -> bool:
+    """Needs no key, and no hash in the name: a key file has none of its own."""
+    return data.endswith(sha256(memoryview(data)[:-_DIGEST_SIZE]).digest())
 
 
 def unpack(data: bytes, shape: type[T], secret: RootSecret) -> T:
-    version, sealed = data[len(_MAGIC) : len(_MAGIC) + 1], data[len(_MAGIC) + 1 :]
+    version, sealed = data[len(_MAGIC) : len(_MAGIC) + 1], data[len(_MAGIC) + 1 : -_DIGEST_SIZE]
     if not data.startswith(_MAGIC) or version != bytes([_VERSION]):
         raise DamageError("it is damaged, or was written by a newer release")
     try:

@@ -15,8 +15,10 @@ from moorlog.cli.failures import explained
 COMMANDS = {
     "demo": ("demo:demo", "Show the whole story on a throwaway stack."),
     "dev": ("dev:dev", "Run everything locally, until Ctrl-C."),
+    "keygen": ("keygen:keygen", "Make the keys of a deployment."),
     "migrate": ("migrate:migrate", "Create or upgrade the database schema."),
     "init": ("init:init", "Create the registry on the chain."),
+    "doctor": ("doctor:doctor", "Check every dependency, and say how to mend it."),
     "worker": ("daemons:worker", "Run the anchoring worker, and serve its metrics."),
     "beat": ("daemons:beat", "Run the clock that wakes the workers."),
     "api": ("api:api", "Serve the HTTP API."),
@@ -27,6 +29,7 @@ COMMANDS = {
     "export": ("memories:export", "Print an owner's memories."),
     "prove": ("memories:prove", "Print the proof bundle of one memory."),
     "verify": ("verify:verify", "Check a proof bundle against the chain."),
+    "audit": ("audit:audit", "Reconcile Postgres, the archive and the chain."),
     "rotate": ("rotate:rotate", "Replace the master key or the authority."),
 }
 
@@ -54,10 +57,12 @@ class _Commands(click.Group):
 @click.version_option(package_name="moorlog", prog_name="moorlog")
 @click.option(
     "--env-file",
+    "env_files",
+    multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Read MOORLOG_* settings from this file. Variables that are already set win.",
+    help="Read MOORLOG_* settings from a file. Later files win, and so do variables already set.",
 )
-def main(env_file: Path | None) -> None:
+def main(env_files: tuple[Path, ...]) -> None:
     """Memory for AI agents that can be proved.
 
     Exits 0 if all is well, 1 on a finding or a failure, and 2 on wrong usage or input.
@@ -67,7 +72,7 @@ def main(env_file: Path | None) -> None:
     configure_logging()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal takes Unicode
-    if env_file:
+    for env_file in reversed(env_files):
         try:
             load_dotenv(env_file, encoding="utf-8-sig", interpolate=False)
         except UnicodeDecodeError:

@@ -11,9 +11,12 @@ from celery import signals
 from moorlog.anchoring import metrics
 from moorlog.anchoring.app import create_app, create_worker_app
 from moorlog.anchoring.context import Context, HaltError
+from moorlog.anchoring.stopping import bound_shutdown, exit_on_sigterm
 from moorlog.anchoring.survey import survey
+from moorlog.audit import daily
 from moorlog.chain.transport import RefusedError, UnavailableError
-from moorlog.settings import BrokerSettings, WorkerSettings
+from moorlog.cli.opening import open_database
+from moorlog.settings import BrokerSettings, DatabaseSettings, WorkerSettings
 from moorlog.store import alarms
 from moorlog.store.migrations import require_current
 
@@ -35,11 +38,14 @@ def _keep_our_logging(**_: object) -> None:
 )
 def worker(concurrency: int) -> None:
     """Run the anchoring worker, and serve its metrics. Any number may run at once."""
+    exit_on_sigterm()
     settings = WorkerSettings.load()
     _check_before_starting(settings)
     metrics.serve(settings.metrics_url, settings.database_url)
     log.info("worker_starting", registry=str(settings.registry), concurrency=concurrency)
-    daemon = create_worker_app(settings).Worker(
+    app = create_worker_app(settings)
+    daily.register(app, settings)
+    daemon = app.Worker(
         hostname=f"moorlog-{os.getpid()}@{socket.gethostname()}",
         concurrency=concurrency,
         quiet=True,
@@ -49,6 +55,7 @@ def worker(concurrency: int) -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
+    bound_shutdown()
     daemon.start()
     raise SystemExit(daemon.exitcode)
 
@@ -67,6 +74,11 @@ def _check_before_starting(settings: WorkerSettings) -> None:
 @click.command()
 def beat() -> None:
     """Wake the workers every MOORLOG_SWEEP_INTERVAL seconds. A second beat does no harm."""
+    exit_on_sigterm()
     settings = BrokerSettings.load()
+    if os.environ.get("MOORLOG_DATABASE_URL", "").strip():  # it needs none, but heeds one
+        open_database(DatabaseSettings.load()).dispose()
     log.info("beat_starting", sweep_interval=settings.sweep_interval)
-    create_app(settings).Beat(quiet=True, redirect_stdouts=False).run()
+    app = create_app(settings)
+    daily.schedule_audits(app, settings)
+    app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -1,14 +1,16 @@
 """Connections to Postgres."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+from uuid import uuid4
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, CursorResult, Engine, create_engine, text
+from sqlalchemy import Connection, CursorResult, Engine, create_engine, event, text
 
 from moorlog.errors import InputError
 from moorlog.proof.strict_json import parse_stored
+from moorlog.store.pooling import Driver
 
 _DEFAULTS = {"connect_timeout": "10", "application_name": "moorlog", "client_encoding": "utf8"}
 
@@ -22,7 +24,7 @@ def connect(url: str, **engine_options: Any) -> Engine:
         parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         raise InputError("MOORLOG_DATABASE_URL is not a valid Postgres address") from None
-    return create_engine(
+    engine = create_engine(
         "postgresql+psycopg://",
         connect_args=parameters,
         pool_pre_ping=True,
@@ -30,23 +32,45 @@ def connect(url: str, **engine_options: Any) -> Engine:
         json_deserializer=lambda stored: parse_stored(stored.decode()),
         **engine_options,
     )
+    event.listen(engine, "do_connect", lambda _, __, given, named: Driver.open(*given, **named))
+    return engine
+
+
+def keep_session(db: Connection) -> None:
+    """For a connection that holds temporary tables or locks, and is closed afterwards."""
+    driver = db.connection.driver_connection
+    assert isinstance(driver, Driver)
+    driver.keep_session()
 
 
 def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
     return db.execute(text(sql), parameters)
 
 
+def stream(
+    db: Connection, sql: str, at_once: int = 2_000, **parameters: Any
+) -> Iterator[tuple[Any, ...]]:
+    """A result of any size, through a cursor in the caller's transaction."""
+    with _driver(db).cursor(f"stream_{uuid4().hex}", binary=True) as cursor:
+        cursor.itersize = at_once
+        yield from cursor.execute(str(text(sql).compile(db)).encode(), parameters)
+
+
 def copy_in(
     db: Connection, table: str, columns: dict[str, str], rows: Iterable[Sequence[Any]]
 ) -> None:
     """Binary COPY, inside the caller's transaction. `columns` maps each name to its type."""
-    driver = db.connection.driver_connection
-    assert isinstance(driver, psycopg.Connection)
     statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
-    with driver.cursor() as cursor, cursor.copy(statement.encode()) as copy:
+    with _driver(db).cursor() as cursor, cursor.copy(statement.encode()) as copy:
         copy.set_types(list(columns.values()))
         for row in rows:
             copy.write_row(row)
+
+
+def _driver(db: Connection) -> psycopg.Connection:
+    driver = db.connection.driver_connection
+    assert isinstance(driver, psycopg.Connection)
+    return driver
 
 
 def describe_failure(error: Exception) -> str:

@@ -1,7 +1,7 @@
 """Appending encrypted memories to logs, and reading them back in ranges."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -15,7 +15,7 @@ from moorlog.proof.leaf import Draft, canonical
 from moorlog.proof.strict_json import parse_stored
 from moorlog.proof.tree import Span
 from moorlog.store import users
-from moorlog.store.database import copy_in, run
+from moorlog.store.database import copy_in, run, stream
 from moorlog.store.encryption import DataKey, checksum
 
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
@@ -191,6 +191,23 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
         memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
         rows[user_id].append(Row(index, total, created_at, memory))
     return rows
+
+
+def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row]]:
+    """Whole logs, in order, as they are stored. It fetches few rows at once: each may be 1 MiB."""
+    found = stream(
+        db,
+        """
+        SELECT user_id, leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, ciphertext,
+               CAST(metadata AS text), request_key
+        FROM memories WHERE user_id = ANY(CAST(:user_ids AS uuid[])) ORDER BY user_id, leaf_index
+        """,
+        at_once=32,
+        user_ids=list(user_ids),
+    )
+    for user_id, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
+        memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
+        yield user_id, Row(index, total, created_at, memory)
 
 
 @lru_cache(maxsize=128)

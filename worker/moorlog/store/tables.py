@@ -17,6 +17,7 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Identity,
     Index,
     Integer,
     LargeBinary,
@@ -244,6 +245,33 @@ segments = Table(
     _required("from_counts", ARRAY(BigInteger)),
     _required("to_counts", ARRAY(BigInteger)),
     _now("created_at"),
+)
+
+# Lost or corrupt segments that `restore` has made up for, or was told to do without.
+written_off = Table("written_off", schema, _key("segment", Text))
+
+# Every index that `restore` changed. A memory that was set aside has no `to_index`.
+moves = Table(
+    "moves",
+    schema,
+    Column("id", BigInteger, Identity(always=True), primary_key=True),
+    _required("user_id", Uuid),
+    Column("leaf_hash", LargeBinary),
+    _required("from_index", BigInteger),
+    Column("to_index", BigInteger),
+    _now("moved_at"),
+    _required("reported", Boolean, default="false"),
+)
+
+# Whole rows of `memories` and `data_keys` that were beyond repair, as `restore` found them.
+set_aside = Table(
+    "set_aside",
+    schema,
+    Column("id", BigInteger, Identity(always=True), primary_key=True),
+    _required("user_id", Uuid),
+    Column("leaf_hash", LargeBinary),
+    _required("contents", JSONB),
+    _now("set_aside_at"),
 )
 
 api_keys = Table(

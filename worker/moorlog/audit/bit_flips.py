@@ -1,0 +1,70 @@
+"""Undoing one flipped bit in something that has no second copy, by trying every bit."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from moorlog.audit.rows import Keyring, key_fault, open_fault
+from moorlog.store.encryption import DamageError, MasterKeys, WrongMasterKeyError
+from moorlog.store.keys import WrappedKey
+from moorlog.store.memories import Row, Sealed
+
+# Of ciphertext and metadata together. The search takes time in the square of this.
+SEARCH_LIMIT = 32 * 1024
+
+_CHECKSUMMED = ("leaf_hash", "iv", "ciphertext", "metadata", "request_key")
+
+
+def flips(data: bytes) -> Iterator[bytes]:
+    for at, byte in enumerate(data):
+        for bit in range(8):
+            yield data[:at] + bytes([byte ^ 1 << bit]) + data[at + 1 :]
+
+
+def mend_key(key: WrappedKey, master_keys: MasterKeys) -> WrappedKey | None:
+    """Unwrapping is its own proof, so the checksum may be what was hit."""
+    if key_fault(key, master_keys) is None:
+        return key
+    candidates = [key]
+    candidates += [replace(key, master_key_id=each) for each in flips(key.master_key_id)]
+    candidates += [replace(key, wrapped=each) for each in flips(key.wrapped)]
+    for each in candidates:
+        with suppress(DamageError, WrongMasterKeyError):
+            plain = each.unwrap(master_keys)
+            return WrappedKey.wrap(key.user_id, key.id, plain, master_keys, each.master_key_id)
+    return None
+
+
+def mend_memory(user_id: UUID, row: Row, keyring: Keyring) -> Sealed | None:
+    """The checksum finds the bit. Only a memory that then decrypts and rehashes is returned."""
+    for key in keyring.values():
+        memory = replace(row.memory, data_key_id=key.id)
+        opens = open_fault(memory, key) is None
+        fields = _CHECKSUMMED[-1:] if opens else _CHECKSUMMED[:-1]
+        if len(memory.ciphertext) + len(memory.metadata) <= SEARCH_LIMIT:
+            for found in _search(user_id, memory, row.checksum ^ key.id ^ row.leaf_index, fields):
+                if open_fault(found, key) is None:
+                    return found
+        if opens:
+            return memory
+    return None
+
+
+def _search(user_id: UUID, memory: Sealed, total: int, fields: tuple[str, ...]) -> Iterator[Sealed]:
+    """This is `Sealed.checksum`, arranged to hash what comes before each bit only once."""
+    wanted = total.to_bytes(8, signed=True)
+    values = [getattr(memory, name) or b"" for name in _CHECKSUMMED]
+    whole, before, at = memoryview(b"".join(values)), sha256(user_id.bytes), 0
+    for name, value in zip(_CHECKSUMMED, values, strict=True):
+        for offset, byte in enumerate(value):
+            at += 1
+            for bit in range(8 if name in fields else 0):
+                flipped, trial = bytes([byte ^ 1 << bit]), before.copy()
+                trial.update(flipped)
+                trial.update(whole[at:])
+                if trial.digest().startswith(wanted):
+                    yield replace(memory, **{name: value[:offset] + flipped + value[offset + 1 :]})
+            before.update(bytes([byte]))

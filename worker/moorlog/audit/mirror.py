@@ -1,0 +1,198 @@
+"""Checking the archive, and that Postgres mirrors it: neither holds what the other has lost."""
+
+from sqlalchemy import Connection
+
+from moorlog.archive.segment import KEYS
+from moorlog.audit import findings
+from moorlog.audit.findings import ABOUT_ROWS
+from moorlog.audit.staging import Stager
+
+# The run that stands for Postgres's own rows, where a restore adds them to `copies`.
+HELD = 2**62
+
+# Queries that `restore` shares, to mend exactly what is found here.
+BAD_SEGMENTS = f"""
+    SELECT name, fault FROM objects WHERE fault IS NOT NULL AND NOT starts_with(name, '{KEYS}')
+      AND name NOT IN (SELECT segment FROM written_off)
+      AND name NOT IN (SELECT segment FROM archived_write_offs)
+"""
+UNARCHIVED_ROWS = f"""
+    SELECT m.* FROM memories m JOIN logs USING (user_id)
+    WHERE leaf_index < folded_count AND NOT EXISTS (
+        SELECT FROM copies c WHERE c.run <> {HELD}
+          AND (c.user_id, c.leaf_index, c.checksum, c.created_at)
+            = (m.user_id, m.leaf_index, m.checksum, m.created_at))
+"""
+KEY_IS_UNARCHIVED = """
+    archived AND NOT EXISTS (
+        SELECT FROM archived_keys a WHERE (a.user_id, a.id) = (k.user_id, k.id) AND opens)
+"""
+BATCH_IS_UNARCHIVED = """
+    archived AND NOT EXISTS (
+        SELECT FROM archived_batches a WHERE (a.user_id, a.to_count) = (b.user_id, b.to_count)
+          AND a.tx_signature IS NOT DISTINCT FROM b.tx_signature)
+"""
+API_KEY_IS_UNARCHIVED = """
+    archived AND NOT EXISTS (
+        SELECT FROM archived_api_keys a
+        WHERE a.id = k.id AND (a.revoked_at IS NOT NULL OR k.revoked_at IS NULL))
+"""
+# Each API key as it was first archived, and revoked if it ever was.
+TRUE_API_KEYS = """
+    SELECT DISTINCT ON (id) id, owner_pubkey, digest, created_at,
+           min(revoked_at) OVER (PARTITION BY id) AS revoked_at
+    FROM archived_api_keys ORDER BY id, segment COLLATE "C"
+"""
+
+
+def check_mirror(stager: Stager) -> None:
+    """The snapshot is taken after the listing, and then all that it calls archived is read too.
+
+    So whatever either side holds, the other had the time to get.
+    """
+    stager.stage()
+    with stager.desk.snapshot() as db:
+        stager.catch_up()
+        _check_objects(db)
+        if stager.secret:
+            _check_memories(db)
+            _check_keys(db)
+            _check_batches(db)
+            _check_api_keys(db)
+
+
+def _check_objects(db: Connection) -> None:
+    findings.add_each(
+        db,
+        "segment",
+        f"""
+        SELECT user_id, from_count, to_count - from_count, name, fault
+        FROM ({BAD_SEGMENTS}) bad LEFT JOIN segments USING (name)
+        LEFT JOIN unnest(user_ids, from_counts, to_counts) held (user_id, from_count, to_count)
+               ON true
+        """,
+    )
+    findings.add_each(
+        db,
+        "key_file",
+        f"""
+        SELECT NULL, NULL, NULL, name, fault FROM objects
+        WHERE fault IS NOT NULL AND starts_with(name, '{KEYS}')
+        """,
+    )
+
+
+def _check_memories(db: Connection) -> None:
+    findings.add_each(
+        db,
+        "missing",
+        _in_ranges(
+            """
+            SELECT DISTINCT user_id, leaf_index FROM copies c
+            WHERE NOT EXISTS (SELECT FROM memories m
+                              WHERE (m.user_id, m.leaf_hash) = (c.user_id, c.leaf_hash))
+              AND NOT EXISTS (SELECT FROM set_aside s
+                              WHERE (s.user_id, s.leaf_hash) = (c.user_id, c.leaf_hash))
+            """,
+            unless=f"{ABOUT_ROWS} OR kind = 'chain_only'",
+        ),
+        detail="in the archive, but not in Postgres",
+    )
+    findings.add_each(
+        db,
+        "unarchived",
+        _in_ranges(UNARCHIVED_ROWS, unless=f"{ABOUT_ROWS} OR kind = 'segment'"),
+        detail="the archive does not hold it as Postgres does, at this index and with this time",
+    )
+
+
+def _in_ranges(query: str, unless: str) -> str:
+    """Findings for runs of the memories in `query`, leaving out those that are named already."""
+    return f"""
+        SELECT user_id, first, count, NULL, :detail FROM (
+            SELECT user_id, min(leaf_index) AS first, count(*) FROM (
+                SELECT user_id, leaf_index,
+                       leaf_index - row_number()
+                           OVER (PARTITION BY user_id ORDER BY leaf_index) AS island
+                FROM ({query}) each_one
+            ) numbered GROUP BY user_id, island
+        ) ranges
+        WHERE count > (
+            SELECT coalesce(sum(least(f.leaf_index + f.count, first + ranges.count)
+                                - greatest(f.leaf_index, first)), 0)
+            FROM findings f WHERE f.user_id = ranges.user_id AND ({unless})
+              AND f.leaf_index < first + ranges.count AND f.leaf_index + f.count > first)
+    """
+
+
+def _check_keys(db: Connection) -> None:
+    findings.add_each(
+        db,
+        "key_file",
+        """
+        SELECT user_id, NULL, NULL, file, format('its copy of data key %s does not open', id)
+        FROM archived_keys JOIN data_keys USING (user_id, id) WHERE NOT opens
+        """,
+    )
+    findings.add_each(
+        db,
+        "unarchived",
+        f"""
+        SELECT user_id, NULL, NULL, NULL, format('the archive has no good copy of data key %s', id)
+        FROM data_keys k WHERE {KEY_IS_UNARCHIVED}
+        """,
+    )
+
+
+def _check_batches(db: Connection) -> None:
+    findings.add_each(
+        db,
+        "batch",
+        """
+        SELECT DISTINCT user_id, a.from_count, to_count - a.from_count, NULL,
+               'Postgres lacks this finalized batch, or has it under another signature'
+        FROM archived_batches a LEFT JOIN batches b USING (user_id, to_count)
+        WHERE EXISTS (SELECT FROM users WHERE id = user_id)
+          AND (state IS DISTINCT FROM 'finalized'
+               OR a.tx_signature IS NOT NULL AND b.tx_signature IS DISTINCT FROM a.tx_signature
+                  AND NOT EXISTS (SELECT FROM archived_batches same
+                                  WHERE (same.user_id, same.to_count, same.tx_signature)
+                                      = (b.user_id, b.to_count, b.tx_signature)))
+        """,
+    )
+    findings.add_each(
+        db,
+        "unarchived",
+        f"""
+        SELECT user_id, from_count, to_count - from_count, NULL,
+               format('the archive does not hold batch %s as Postgres does', id)
+        FROM batches b WHERE {BATCH_IS_UNARCHIVED}
+        """,
+    )
+
+
+def _check_api_keys(db: Connection) -> None:
+    findings.add_each(
+        db,
+        "api_key",
+        f"""
+        SELECT NULL, NULL, NULL, format('API key %s of %s', id, a.owner_pubkey), fault
+        FROM ({TRUE_API_KEYS}) a LEFT JOIN api_keys k USING (id), LATERAL (SELECT CASE
+            WHEN k.digest IS NULL THEN 'it is in the archive, but not in Postgres'
+            WHEN (k.owner_pubkey, k.digest) <> (a.owner_pubkey, a.digest)
+                THEN 'its digest or its owner is not what was archived'
+            WHEN k.revoked_at IS NULL AND a.revoked_at IS NOT NULL
+                THEN 'it was revoked, but Postgres accepts it'
+            END AS fault) judged
+        WHERE fault IS NOT NULL
+        """,
+    )
+    findings.add_each(
+        db,
+        "unarchived",
+        f"""
+        SELECT NULL, NULL, NULL, format('API key %s of %s', id, owner_pubkey),
+               'the archive lacks it, or its revocation'
+        FROM api_keys k WHERE {API_KEY_IS_UNARCHIVED}
+        """,
+    )
