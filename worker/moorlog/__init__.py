@@ -1,1 +1,67 @@
-"""Memory for AI agents that can be proved."""
+"""Memory for AI agents that can be proved.
+
+The SDK's names load on first use, so that the commands and the worker don't pay for them.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from moorlog.chain.transport import ChainError
+    from moorlog.client.asynchronous import AsyncMoorlog
+    from moorlog.client.errors import (
+        ApiError,
+        AuthenticationError,
+        ConflictError,
+        NotFoundError,
+        RateLimitedError,
+    )
+    from moorlog.client.synchronous import Moorlog
+    from moorlog.client.verifier import Verifier, read_user_commit
+    from moorlog.errors import InputError, MoorlogError
+    from moorlog.proof.bundle import (
+        Bundle,
+        FalseProofError,
+        PendingError,
+        UnknownError,
+        VerificationError,
+    )
+
+__all__ = [
+    "ApiError",
+    "AsyncMoorlog",
+    "AuthenticationError",
+    "Bundle",
+    "ChainError",
+    "ConflictError",
+    "FalseProofError",
+    "InputError",
+    "Moorlog",
+    "MoorlogError",
+    "NotFoundError",
+    "PendingError",
+    "RateLimitedError",
+    "UnknownError",
+    "VerificationError",
+    "Verifier",
+    "read_user_commit",
+]
+
+# Where those are looked for, the lightest first.
+_MODULES = (
+    "errors",
+    "client.errors",
+    "proof.bundle",
+    "chain.transport",
+    "client.verifier",
+    "client.synchronous",
+    "client.asynchronous",
+)
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'moorlog' has no attribute {name!r}")
+        modules = (import_module(f"{__name__}.{each}") for each in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -1,0 +1,101 @@
+"""The client for asyncio."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any, Self, TypeVar
+
+import httpx2
+from solders.keypair import Keypair
+
+from moorlog.client import calls, checks
+from moorlog.client.base import Client
+from moorlog.client.checks import VerifiedLog
+from moorlog.client.steps import Pause, Send, Step, Steps
+from moorlog.client.verify import Verified
+from moorlog.proof.bundle import Bundle
+from moorlog.proof.leaf import Metadata
+from moorlog.proof.views import Hit, MemoryView, Receipt
+
+T = TypeVar("T")
+
+
+class AsyncMoorlog(Client):
+    """`Moorlog`, with every call awaited. Tasks on one event loop may share it."""
+
+    async def sign_in(self, wallet: Keypair) -> None:
+        await self._run(calls.sign_in(self._http, wallet))
+
+    async def remember(
+        self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
+    ) -> Receipt:
+        return await self._run(calls.remember(self._http, content, metadata, idempotency_key))
+
+    async def get(self, memory_id: str) -> MemoryView:
+        return await self._run(calls.get(self._http, memory_id))
+
+    async def memories(self) -> AsyncIterator[MemoryView]:
+        log = calls.LogReader(self._http)
+        while log.has_more:
+            for view in await self._run(log.next_page()):
+                yield view
+
+    async def recall(
+        self,
+        query: str,
+        limit: int | None = None,
+        *,
+        metadata: Metadata | None = None,
+        mode: str | None = None,
+    ) -> list[Hit]:
+        return await self._run(calls.recall(self._http, query, limit, metadata, mode))
+
+    async def recall_for_prompt(self, query: str, limit: int = 10) -> str:
+        return calls.as_prompt(await self.recall(query, limit))
+
+    async def get_proof(self, memory_id: str) -> Bundle:
+        return await self._run(calls.get_proof(self._http, memory_id))
+
+    async def verify(self, memory: str | Bundle) -> Verified:
+        return await self._run(checks.verify(self._http, self.verifier, memory))
+
+    async def verify_log(self) -> VerifiedLog:
+        return await self._run(checks.verify_log(self._http, self.verifier))
+
+    async def wait_until_anchored(self, memory_id: str, timeout: float = 300) -> MemoryView:
+        return await self._run(
+            checks.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
+        )
+
+    async def close(self) -> None:
+        await self._connections.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _open(self, timeout: float) -> None:
+        self._connections = httpx2.AsyncClient(timeout=timeout)
+
+    async def _run(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    result = await self._do(step)
+                except Exception as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(result)
+        except StopIteration as end:
+            value: T = end.value
+            return value
+
+    async def _do(self, step: Step) -> Any:
+        match step:
+            case Send(method, url, headers, body):
+                return await self._connections.request(method, url, headers=headers, content=body)
+            case Pause(seconds):
+                return await asyncio.sleep(seconds)
+        return await asyncio.to_thread(step)

@@ -1,0 +1,140 @@
+"""Writing and reading. Whatever the server says of a memory is hashed again before it is used."""
+
+import uuid
+from collections.abc import Iterable
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+from solders.keypair import Keypair
+
+from moorlog.client.errors import ApiError
+from moorlog.client.http import Http
+from moorlog.client.steps import Steps
+from moorlog.errors import InputError
+from moorlog.proof.bundle import Bundle, FalseProofError
+from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, draft, hash_leaf
+from moorlog.proof.views import Hit, HitPage, MemoryPage, MemoryView, Receipt
+
+View = TypeVar("View", bound=MemoryView)
+
+_PAGE_SIZE = 1_000
+
+
+class _Challenge(msgspec.Struct):
+    message: str
+
+
+class _Session(msgspec.Struct):
+    token: str
+
+
+def sign_in(http: Http, wallet: Keypair) -> Steps[None]:
+    owner = wallet.pubkey()
+    message = (yield from http.ask(_Challenge, "/v1/auth/challenge", {"owner": str(owner)})).message
+    # Anything else could be a transaction, or another site's challenge.
+    head = f"{http.domain} wants you to sign in with your Solana account:\n{owner}\n"
+    if not (message.startswith(head) and message.isascii()):
+        raise ApiError(f"the server's challenge is not a sign-in to {http.domain}; it is unsigned")
+    signed = {"message": message, "signature": str(wallet.sign_message(message.encode()))}
+    http.token = (yield from http.ask(_Session, "/v1/auth/wallet", signed)).token
+
+
+def remember(
+    http: Http, content: str, metadata: Metadata | None, idempotency_key: str | None
+) -> Steps[Receipt]:
+    checked = draft(content, metadata)
+    key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+    body = {"content": content, "metadata": metadata or {}}
+    try:
+        receipt = yield from http.ask(Receipt, "/v1/memories", body, key)
+    except ApiError as error:
+        error.idempotency_key = key
+        raise
+    if not receipt.id == receipt.leaf_hash == checked.leaf(bytes.fromhex(receipt.salt)).hex():
+        raise FalseProofError(1, "the receipt is not for the memory that was sent")
+    return receipt
+
+
+def get(http: Http, memory_id: str) -> Steps[MemoryView]:
+    view = _rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
+    if view.id != memory_id:
+        raise FalseProofError(1, f"the server sent memory {view.id}, not {memory_id}")
+    return view
+
+
+def get_proof(http: Http, memory_id: str) -> Steps[Bundle]:
+    text = yield from http.ask_text(f"{_path_of(memory_id)}/proof")
+    try:
+        bundle = Bundle.from_json(text)
+    except InputError as error:
+        raise FalseProofError(1, str(error)) from None
+    bundle.check_leaf(memory_id)
+    return bundle
+
+
+class LogReader:
+    """An owner's log, a page at a time."""
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+        self._cursor = ""
+        self.count = 0
+        self.has_more = True
+
+    def next_page(self) -> Steps[list[MemoryView]]:
+        query = urlencode({"cursor": self._cursor, "limit": _PAGE_SIZE})
+        page = yield from self._http.ask(MemoryPage, f"/v1/memories?{query}")
+        if page.next is not None and not page.memories:
+            raise ApiError("the server's pages lead nowhere")
+        for view in page.memories:
+            if _rehashed(view).leaf_index != self.count:
+                raise FalseProofError(
+                    2, f"memory {self.count} is missing from its place in the log"
+                )
+            self.count += 1
+        self._cursor, self.has_more = page.next or "", page.next is not None
+        return page.memories
+
+
+def recall(
+    http: Http, query: str, limit: int | None, metadata: Metadata | None, mode: str | None
+) -> Steps[list[Hit]]:
+    canonical(metadata or {})  # refuses what is not JSON
+    hits: list[Hit] = []
+    cursor: str | None = None
+    followed = set()
+    while limit is None or limit != len(hits):
+        wanted = None if limit is None else limit - len(hits)
+        options = {"limit": wanted, "metadata": metadata, "mode": mode, "cursor": cursor}
+        given = {name: value for name, value in options.items() if value is not None}
+        page = yield from http.ask(HitPage, "/v1/recall", {"query": query} | given)
+        hits += map(_rehashed, page.hits[:wanted])
+        if (cursor := page.next) is None:
+            break
+        if cursor in followed:
+            raise ApiError("the server's pages lead nowhere")
+        followed.add(cursor)
+    return hits
+
+
+def as_prompt(memories: Iterable[MemoryView]) -> str:
+    """One line a memory, whatever line breaks it holds, so that none can pass for two."""
+    items = [f"- {' '.join(memory.content.splitlines())}" for memory in memories]
+    return "\n".join(["What you remember about this user:", *items]) if items else ""
+
+
+def _path_of(memory_id: str) -> str:
+    if not isinstance(memory_id, str) or not MEMORY_ID.fullmatch(memory_id):
+        raise InputError("a memory's id is 64 lower-case hex digits")
+    return f"/v1/memories/{memory_id}"
+
+
+def _rehashed(view: View) -> View:
+    try:
+        leaf = hash_leaf(view.content, view.metadata, bytes.fromhex(view.salt)).hex()
+    except InputError as error:
+        raise FalseProofError(1, str(error)) from None
+    if not view.id == view.leaf_hash == leaf:
+        raise FalseProofError(1, f"memory {view.leaf_index} hashes to {leaf}, not to {view.id}")
+    return view

@@ -1,0 +1,46 @@
+"""How a call to the API fails."""
+
+from moorlog.errors import InputError, MoorlogError
+
+
+class ApiError(MoorlogError):
+    """The server refused, failed, or gave no usable answer. `status` is None if it gave none."""
+
+    # On an error from `remember`: pass this to it again, and no duplicate can come of that.
+    idempotency_key: str | None = None
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class RefusedInputError(ApiError, InputError):
+    """The server found the request wrong or too large."""
+
+
+class AuthenticationError(ApiError):
+    """The credential is wrong, expired or revoked, or sign-up is closed."""
+
+
+class NotFoundError(ApiError):
+    """The caller's log holds no such memory."""
+
+
+class ConflictError(ApiError):
+    """The idempotency key was already used for another memory."""
+
+
+class RateLimitedError(ApiError):
+    """The rate limit outlasted the retries."""
+
+
+BY_STATUS: dict[int, type[ApiError]] = {
+    400: RefusedInputError,
+    401: AuthenticationError,
+    403: AuthenticationError,
+    404: NotFoundError,
+    409: ConflictError,
+    413: RefusedInputError,
+    429: RateLimitedError,
+}

@@ -1,0 +1,106 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, Self, TypeVar
+
+import httpx2
+from solders.keypair import Keypair
+
+from moorlog.client import calls, checks
+from moorlog.client.base import Client
+from moorlog.client.checks import VerifiedLog
+from moorlog.client.steps import Pause, Send, Step, Steps
+from moorlog.client.verify import Verified
+from moorlog.proof.bundle import Bundle
+from moorlog.proof.leaf import Metadata
+from moorlog.proof.views import Hit, MemoryView, Receipt
+
+T = TypeVar("T")
+
+
+class Moorlog(Client):
+    """One owner's log. Threads may share it."""
+
+    def sign_in(self, wallet: Keypair) -> None:
+        """Get a token with a wallet's key, in place of an API key. Call again once it expires."""
+        self._run(calls.sign_in(self._http, wallet))
+
+    def remember(
+        self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
+    ) -> Receipt:
+        """Append a memory, for good. However often the request is retried, it is stored once."""
+        return self._run(calls.remember(self._http, content, metadata, idempotency_key))
+
+    def get(self, memory_id: str) -> MemoryView:
+        return self._run(calls.get(self._http, memory_id))
+
+    def memories(self) -> Iterator[MemoryView]:
+        """The whole log in order, superseded memories too."""
+        log = calls.LogReader(self._http)
+        while log.has_more:
+            yield from self._run(log.next_page())
+
+    def recall(
+        self,
+        query: str,
+        limit: int | None = None,
+        *,
+        metadata: Metadata | None = None,
+        mode: str | None = None,
+    ) -> list[Hit]:
+        """The memories that match and are not superseded. An empty query matches all."""
+        return self._run(calls.recall(self._http, query, limit, metadata, mode))
+
+    def recall_for_prompt(self, query: str, limit: int = 10) -> str:
+        """The hits as a list under a heading, or the empty string if there are none."""
+        return calls.as_prompt(self.recall(query, limit))
+
+    def get_proof(self, memory_id: str) -> Bundle:
+        return self._run(calls.get_proof(self._http, memory_id))
+
+    def verify(self, memory: str | Bundle) -> Verified:
+        """Check a memory's id, or a saved bundle. Raises `VerificationError` unless verified."""
+        return self._run(checks.verify(self._http, self.verifier, memory))
+
+    def verify_log(self) -> VerifiedLog:
+        """Check the whole log against the chain, which shows up a memory that is withheld."""
+        return self._run(checks.verify_log(self._http, self.verifier))
+
+    def wait_until_anchored(self, memory_id: str, timeout: float = 300) -> MemoryView:
+        """With an `rpc_url` it waits until the memory verifies; without, for the server's word."""
+        return self._run(checks.wait_until_anchored(self._http, self._verifier, memory_id, timeout))
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self, timeout: float) -> None:
+        self._connections = httpx2.Client(timeout=timeout)
+
+    def _run(self, steps: Steps[T]) -> T:
+        try:
+            step = next(steps)
+            while True:
+                try:
+                    result = self._do(step)
+                except Exception as error:
+                    step = steps.throw(error)
+                else:
+                    step = steps.send(result)
+        except StopIteration as end:
+            value: T = end.value
+            return value
+
+    def _do(self, step: Step) -> Any:
+        match step:
+            case Send(method, url, headers, body):
+                return self._connections.request(method, url, headers=headers, content=body)
+            case Pause(seconds):
+                return time.sleep(seconds)
+        return step()
