@@ -4,9 +4,10 @@ from contextlib import contextmanager
 
 from moorlog.anchoring.archive import archive as archive_step
 from moorlog.audit import reconcile
+from moorlog.audit import restore as restoring
 from moorlog.cli.audit import AuditSettings, open_site
 from moorlog.store.encryption import user_id_of
-from tests.support.logs import context_of
+from tests.support.logs import context_of, export, prove, verify
 
 
 @contextmanager
@@ -22,6 +23,46 @@ def site_of(stack, **env):
 def audit(stack, key=True, **env):
     with site_of(stack, **env, **({} if key else {"master_key": ""})) as site:
         return reconcile.audit(site)
+
+
+def restore(stack, set_aside=False, **env):
+    """Returns the outcome, and each move as `(id, from, to)`."""
+    moves = []
+    with site_of(stack, **env) as site:
+        restored = restoring.restore(site, moves.append, set_aside=set_aside)
+    return restored, [(each.id, each.from_index, each.to_index) for each in moves]
+
+
+def mend(stack, **options):
+    """A restore that must leave nothing to find. Returns its moves."""
+    restored, moves = restore(stack, **options)
+    assert restored.audit.findings == []
+    return moves
+
+
+def back_up(stack, label="backup"):
+    stack.engine.dispose()
+    with stack.postgres.connect() as postgres:
+        postgres.execute(f"CREATE DATABASE {stack.database}_{label} TEMPLATE {stack.database}")
+    return f"{stack.database}_{label}"
+
+
+def lose_database(stack, backup="migrated"):
+    """Replace it by a backup, or by an empty one."""
+    stack.engine.dispose()
+    with stack.postgres.connect() as postgres:
+        postgres.execute(f"DROP DATABASE {stack.database} WITH (FORCE)")
+        postgres.execute(f"CREATE DATABASE {stack.database} TEMPLATE {backup}")
+
+
+def ids(memories):
+    return [each.id for each in memories]
+
+
+def assert_all_verify(stack, owner, receipts):
+    assert ids(export(stack, owner)) == ids(receipts)
+    for index in range(len(receipts)):
+        verify(stack, prove(stack, owner, index))  # it raises unless verified
 
 
 def named(report):

@@ -5,8 +5,7 @@ undone, and when the database comes from a backup.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from uuid import UUID
 
 import structlog
@@ -17,7 +16,6 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
-from moorlog.chain.transport import RefusedError
 from moorlog.proof.tree import Span
 from moorlog.store import batches, logs, nodes
 from moorlog.store.batches import Batch, Finalized
@@ -54,12 +52,9 @@ def adopt(context: Context, batch: Batch) -> bool:
 
 
 def commits_since(context: Context, batch: Batch, min_slot: int) -> list[PastCommit]:
-    """The finalized commits from the batch's start on, as far as the node remembers them."""
     owner = Pubkey.from_string(batch.owner)
-    history = reading.past_commits(context.gateway, context.program, owner, "finalized", min_slot)
-    with suppress(RefusedError):  # not every node keeps history
-        return list(takewhile(lambda past: past.commit.old_count >= batch.from_count, history))
-    return []
+    gateway, program = context.gateway, context.program
+    return reading.commits_since(gateway, program, owner, batch.from_count, min_slot)
 
 
 def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:

@@ -82,7 +82,9 @@ def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
     batch = claim.batch
     if finding := _diagnose(context, claim, tip):
         with context.engine.begin() as db:
-            stall(db, batch.user_id, batch.owner, *finding)
+            logs.lock(db, [batch.user_id])
+            if batches.still_sealed(db, [batch]):  # or else a restore has just mended the log
+                stall(db, batch.user_id, batch.owner, *finding)
         return True
     follows_final = claim.previous_is_final or batch.from_count == 0
     return follows_final and adopt(context, batch)

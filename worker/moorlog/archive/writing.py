@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import insert
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import Bucket
@@ -27,7 +28,7 @@ def write_segment(
         bucket.put(key_file_name(name), pack(KeyFile(list(keys)), public_key))
     bucket.put(name, data)
     db.execute(
-        tables.segments.insert(),
+        insert(tables.segments).on_conflict_do_nothing(),  # a restore may have noted it first
         {
             "name": name,
             "has_keys": bool(keys),

@@ -7,7 +7,7 @@ So memory stays bounded, and an interruption leaves nothing to clean up.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from sqlalchemy import Connection, Engine
@@ -144,7 +144,7 @@ class Spill:
         self._rows: list[Sequence[Any]] = []
         self._size = 0
 
-    def __enter__(self) -> "Spill":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:

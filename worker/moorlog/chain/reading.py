@@ -1,12 +1,15 @@
 """What the chain says about a registry and its logs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from solders.pubkey import Pubkey
 
 from moorlog.chain.gateway import Account, Commitment, Gateway, Landed
 from moorlog.chain.program import Commit, Program, Registry, UserCommit
+from moorlog.chain.transport import RefusedError
 from moorlog.proof.tree import EMPTY_TIP, Tip
 
 _UPGRADEABLE_LOADER = Pubkey.from_string("BPFLoaderUpgradeab1e11111111111111111111111")
@@ -87,3 +90,13 @@ def past_commits(
         if record.err is None and (landed := gateway.transaction(record.signature, commitment)):
             for commit in reversed(commits_in(landed, program, address)):
                 yield PastCommit(commit, record.signature, landed.slot)
+
+
+def commits_since(
+    gateway: Gateway, program: Program, owner: Pubkey, count: int, min_slot: int
+) -> list[PastCommit]:
+    """The finalized commits from `count` leaves on, as far as the node remembers them."""
+    history = past_commits(gateway, program, owner, "finalized", min_slot)
+    with suppress(RefusedError):  # not every node keeps history
+        return list(takewhile(lambda past: past.commit.old_count >= count, history))
+    return []

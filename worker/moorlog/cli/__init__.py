@@ -30,6 +30,7 @@ COMMANDS = {
     "prove": ("memories:prove", "Print the proof bundle of one memory."),
     "verify": ("verify:verify", "Check a proof bundle against the chain."),
     "audit": ("audit:audit", "Reconcile Postgres, the archive and the chain."),
+    "restore": ("restore:restore", "Rebuild or mend Postgres from the archive and the chain."),
     "rotate": ("rotate:rotate", "Replace the master key or the authority."),
 }
 

@@ -137,9 +137,10 @@ def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> Non
 
 
 def still_sealed(db: Connection, claimed: Collection[Batch]) -> set[UUID]:
-    """A claim may have run out, and another task have taken the batch."""
-    found = run(db, f"SELECT id FROM batches b, {_THESE} AND state = 'sealed'", **_keys(claimed))
-    return set(found.scalars())
+    """Another task may have taken the batch, or a restore have put other leaves in its range."""
+    sealed = f"SELECT id, merkle_root FROM batches b, {_THESE} AND state = 'sealed'"
+    roots = {row.id: row.merkle_root for row in run(db, sealed, **_keys(claimed))}
+    return {batch.id for batch in claimed if roots.get(batch.id) == batch.merkle_root}
 
 
 def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:

@@ -1,0 +1,62 @@
+"""`moorlog restore`"""
+
+from itertools import chain, repeat
+
+import click
+import msgspec
+
+from moorlog.audit import restore as restoring
+from moorlog.audit.restore import Move, Restored
+from moorlog.cli.audit import AuditSettings, open_site, print_findings, stages
+from moorlog.cli.terminal import json_option
+from moorlog.settings import MasterKey
+
+
+class _RestoreSettings(AuditSettings):
+    master_key: MasterKey
+
+
+@click.command()
+@click.option(
+    "--set-aside",
+    is_flag=True,
+    help="Go on without what is beyond repair and was never anchored. Its rows are kept in the "
+    "table set_aside, and later memories move down.",
+)
+@json_option
+def restore(set_aside: bool, as_json: bool) -> None:
+    """Rebuild an empty, stale or damaged database from the archive and the chain.
+
+    Also mends the archive from Postgres. Prints each index that moved, and exits 1 if anything is
+    beyond repair. If it is interrupted, run it again.
+    """
+    # Moves are printed as they are read, since there may be millions.
+    leads = chain([b'{"moved":['], repeat(b","))
+
+    def print_json_move(move: Move) -> None:
+        click.echo(next(leads) + msgspec.json.encode(move), nl=False)
+
+    with open_site(_RestoreSettings.load()) as site, stages() as advance:
+        on_move = print_json_move if as_json else _print_move
+        restored = restoring.restore(site, on_move, advance, set_aside=set_aside)
+    if as_json:
+        click.echo(next(leads).rstrip(b",") + b"]," + msgspec.json.encode(restored)[1:])
+    else:
+        print_findings(restored.audit)
+        click.echo(_summary(restored))
+    raise SystemExit(0 if restored.audit.ok else 1)
+
+
+def _print_move(move: Move) -> None:
+    what = f"{move.owner}, index {move.from_index}"
+    where = f"set aside: {what}" if move.to_index is None else f"moved: {what} -> {move.to_index}"
+    click.echo(f"{where} (memory {move.id})" if move.id else where)
+
+
+def _summary(restored: Restored) -> str:
+    if not (restored.found or restored.logs):
+        return "Nothing needed restoring."
+    found = ", ".join(f"{count:,} {kind}" for kind, count in restored.found.items())
+    done = f"Rebuilt {restored.logs:,} logs, and wrote {restored.memories:,} memories."
+    left = "The audit is clean." if restored.audit.ok else "What is listed above is beyond repair."
+    return f"Found: {found or 'commits that Postgres lacked'}.\n{done} {left}"
