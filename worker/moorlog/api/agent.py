@@ -1,0 +1,100 @@
+"""The routes that use the operator's language model: ingest and chat."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Depends, Header, HTTPException, Response
+from fastapi.responses import StreamingResponse
+
+from moorlog.api import callers, failures
+from moorlog.api.callers import Owner
+from moorlog.api.service import Running
+from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.errors import InputError
+from moorlog.memory import chatting, ingesting
+from moorlog.memory.chatting import Event
+from moorlog.memory.llm import Llm
+from moorlog.proof.views import Hit, Ingested
+
+router = APIRouter(prefix="/v1", tags=["Agents"])
+
+_MAX_CHAT_BYTES = 512 * 1024
+_EVENT_STREAM = "text/event-stream"
+
+
+class Turn(Body, frozen=True):
+    messages: list[dict[str, Any]]
+
+
+class ChatMessage(Body, frozen=True, forbid_unknown_fields=False):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class Conversation(Body, frozen=True):
+    messages: Annotated[list[ChatMessage], msgspec.Meta(min_length=1)]
+    memory: bool = True
+
+
+def _llm(service: Running, owner: Owner) -> Llm:
+    if (llm := Llm.of(service.settings)) is None:
+        raise HTTPException(
+            404, "this server has no language model: set MOORLOG_LLM_URL and MOORLOG_LLM_MODEL"
+        )
+    callers.take_turn(service, f"llm {owner}", service.settings.llm_rate_limit)
+    return llm
+
+
+def _log(service: Running, owner: Owner) -> ingesting.Log:
+    def recall(query: str, limit: int) -> list[Hit]:
+        return service.recaller.recall(owner, query, limit).hits
+
+    return ingesting.Log(service.vault, owner, recall)
+
+
+Model = Annotated[Llm, Depends(_llm)]
+OwnLog = Annotated[ingesting.Log, Depends(_log)]
+
+
+@router.post("/ingest", **described(Ingested, takes=Turn))
+async def ingest(
+    llm: Model,
+    log: OwnLog,
+    body: Annotated[Turn, body_of(Turn)],
+    key: Annotated[
+        str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)
+    ] = None,
+) -> Response:
+    """Remember up to three new facts from what the user said in one turn."""
+    if not all(isinstance(message.get("role"), str) for message in body.messages):
+        raise InputError("each message needs a role")
+    words = ingesting.words_of(body.messages)
+    return answer(Ingested(await ingesting.ingest(log, llm, words, key)))
+
+
+@router.post("/chat", **described(Event, takes=Conversation, media_type=_EVENT_STREAM))
+async def chat(
+    llm: Model, log: OwnLog, body: Annotated[Conversation, body_of(Conversation, _MAX_CHAT_BYTES)]
+) -> Response:
+    """Reply to the last message, as server-sent events. With `memory`, recall and ingest too."""
+    messages = [msgspec.structs.asdict(message) for message in body.messages]
+    if body.messages[-1].role != "user":
+        raise InputError("the last message must be the user's")
+    words = ingesting.words_of(messages[-1:])
+    events = chatting.reply(llm, messages, words, log if body.memory else None)
+    unbuffered = {"X-Accel-Buffering": "no"}  # or nginx holds the reply back until it is whole
+    return StreamingResponse(_encoded(events), headers=unbuffered, media_type=_EVENT_STREAM)
+
+
+async def _encoded(events: AsyncIterator[Event]) -> AsyncIterator[bytes]:
+    """The status is sent by now, so a failure becomes the last event."""
+    try:
+        async for event in events:
+            yield _frame(event)
+    except failures.EXPECTED as error:
+        yield _frame(Event(error=failures.as_refusal(error).detail))
+
+
+def _frame(event: Event) -> bytes:
+    return b"data: %b\n\n" % msgspec.json.encode(event)

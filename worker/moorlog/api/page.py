@@ -1,0 +1,89 @@
+"""The web page, and the two things that only it asks for."""
+
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from moorlog.api.callers import Owner
+from moorlog.api.service import Running
+from moorlog.api.wire import answer, described
+from moorlog.memory import timeline
+from moorlog.memory.timeline import BatchView
+
+router = APIRouter(tags=["Web page"])
+
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_FILES = {
+    file.name: (file.read_bytes(), _TYPES[suffix])
+    for file in (files("moorlog.api") / "web").iterdir()
+    if (suffix := PurePath(file.name).suffix) in _TYPES
+}
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    # The reader names the RPC node, so it may be anywhere that can't be tampered with on the way.
+    "connect-src 'self' https: http://127.0.0.1:* http://localhost:*",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+)
+_HEADERS = {"Content-Security-Policy": "; ".join(_POLICY), "Referrer-Policy": "no-referrer"}
+
+
+class Site(msgspec.Struct, frozen=True, rename="camel"):
+    rpc_url: str | None
+    program_id: str
+    registry: str
+    model: str | None
+
+
+class BatchPage(msgspec.Struct, frozen=True, rename="camel"):
+    batches: list[BatchView]
+    next: str | None
+    anchored_count: int
+
+
+@router.get("/", include_in_schema=False)
+async def get_page() -> Response:
+    return await get_file("index.html")
+
+
+@router.get("/web/{name}", include_in_schema=False)
+async def get_file(name: str) -> Response:
+    if name not in _FILES:
+        raise HTTPException(404, "there is no such file")
+    content, media_type = _FILES[name]
+    return Response(content, headers=_HEADERS, media_type=media_type)
+
+
+@router.get("/v1/site", **described(Site))
+async def get_site(service: Running) -> Response:
+    """What the page starts with. Anyone may ask, so `rpcUrl` is only ever the public setting."""
+    settings = service.settings
+    program, registry = str(settings.program_id), str(settings.registry)
+    return answer(Site(settings.public_rpc_url, program, registry, settings.llm_model))
+
+
+@router.get("/v1/batches", **described(BatchPage))
+def list_batches(
+    service: Running,
+    owner: Owner,
+    cursor: Annotated[str, Query(pattern="^[0-9]{0,18}$")] = "",
+    limit: Annotated[int, Query(ge=1)] = 100,
+) -> Response:
+    """The log's batches, newest first. Pass `next` as `cursor` until it is null."""
+    end = int(cursor) if cursor else None
+    batches = timeline.read_batches(service.vault, owner, end, min(limit, 1_000))
+    rest = str(batches[-1].from_count) if batches and batches[-1].from_count else None
+    return answer(BatchPage(batches, rest, timeline.anchored_count(service.vault, owner)))

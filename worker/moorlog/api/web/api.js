@@ -1,0 +1,58 @@
+// The operator's API. The token lasts as long as the tab.
+
+const TOKEN = "moorlog.token";
+
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+
+export async function signIn(token) {
+  if (!/^[!-~]+$/.test(token)) throw new Error("that is not an API key");
+  await ask("v1/me", { headers: { Authorization: `Bearer ${token}` } });
+  sessionStorage.setItem(TOKEN, token);
+}
+
+/** Reloads, so that nothing of one owner's is left on the page for the next. */
+export function signOut() {
+  sessionStorage.removeItem(TOKEN);
+  location.reload();
+}
+
+/** POST the body, or GET if there is none. */
+export async function request(path, { body, headers, signal } = {}) {
+  const bearer = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
+  const response = await fetch(path, {
+    method: body ? "POST" : "GET",
+    headers: { "Content-Type": "application/json", ...bearer, ...headers },
+    body: JSON.stringify(body),
+    signal,
+  }).catch(() => {
+    throw new Error("the server did not answer");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && hasToken()) signOut();
+  const failure = await response.json().catch(() => ({}));
+  throw new Error(failure.error ?? `the server answered HTTP ${response.status}`);
+}
+
+export const ask = async (path, options) => (await request(path, options)).json();
+
+/** The server-sent events of an answer. This server writes each on one line. */
+export async function* events(path, options) {
+  const { body } = await request(path, options);
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let piece; !(piece = await reader.read()).done; ) {
+    const lines = (rest + piece.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
+  }
+}
+
+/** The memories `[start, end)`, in order; fewer if the log ends first. */
+export async function* readLog(start, end) {
+  while (start < end) {
+    const { memories } = await ask(`v1/memories?cursor=${start}&limit=${end - start}`);
+    if (!memories.length) return;
+    yield* memories.slice(0, end - start);
+    start += memories.length;
+  }
+}

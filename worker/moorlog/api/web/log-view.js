@@ -1,0 +1,124 @@
+// The log: adding, searching and superseding. It holds only the newest memories, until asked.
+
+import { ask, readLog } from "./api.js";
+import { toHex } from "./bytes.js";
+import { $, el, guarded, memories, short, span, time } from "./dom.js";
+import { hashLeaf } from "./leaf.js";
+import { memoryCard } from "./memory-card.js";
+import { progress, refresh, watch } from "./progress.js";
+
+const PAGE = 25;
+
+// The list shows `[start, end)`, up to the log's end. So it holds whatever supersedes one of them.
+let [start, end] = [0, 0];
+const cards = new Map();
+const superseded = new Set();
+let replacing = null;
+let draftKey = newKey();
+let drawnBatches;
+
+export function startLog() {
+  watch(showNewer);
+  watch(drawTimeline);
+  $("add").onsubmit = guarded($("log-problem"), add);
+  $("content").oninput = () => (draftKey = newKey());
+  $("keep").onclick = () => replace(null);
+  $("older").onclick = guarded($("log-problem"), showOlder);
+  $("search").onsubmit = guarded($("log-problem"), search);
+  $("query").oninput = () => $("query").value || showHits(null);
+}
+
+/** One for each draft, so that sending it again after a lost answer stores it once. */
+function newKey() {
+  return toHex(crypto.getRandomValues(new Uint8Array(16)));
+}
+
+async function add() {
+  const body = { content: $("content").value, metadata: replacing ? { supersedes: [replacing] } : {} };
+  const { id, salt } = await ask("v1/memories", { body, headers: { "Idempotency-Key": draftKey } });
+  if (crypto.subtle && id !== (await hashLeaf({ ...body, salt }))) {
+    throw new Error("the server's receipt is not for the memory that was sent");
+  }
+  $("query").value = "";
+  replace(null);
+  showHits(null);
+  await refresh();
+}
+
+function replace(view) {
+  replacing = view?.id;
+  draftKey = newKey();
+  $("content").value = view?.content ?? "";
+  $("add-label").textContent = view ? `Supersede memory #${view.leafIndex}` : "Add a memory";
+  $("keep").hidden = !view;
+  $("content").focus();
+}
+
+const cardOf = (view) =>
+  memoryCard(view, el("button.link", { onclick: () => replace(view) }, "Supersede"));
+
+async function showNewer() {
+  if (progress.count - end > PAGE || progress.count < end) {
+    start = end = Math.max(progress.count - PAGE, 0);
+    cards.clear();
+    $("log-list").replaceChildren();
+  }
+  const views = await read(end, progress.count);
+  end += views.length;
+  $("log-list").prepend(...list(views));
+  $("older").hidden = start === 0;
+}
+
+async function showOlder() {
+  const from = Math.max(start - PAGE, 0);
+  $("log-list").append(...list(await read(from, start)));
+  start = from;
+  $("older").hidden = start === 0;
+}
+
+async function read(from, to) {
+  const views = [];
+  for await (const view of readLog(from, to)) views.push(view);
+  return views;
+}
+
+/** Cards for these memories, newest first. Also strikes out whatever is now superseded. */
+function list(views) {
+  for (const view of views) {
+    cards.set(view.id, cardOf(view));
+    for (const id of view.metadata.supersedes ?? []) superseded.add(id);
+  }
+  for (const id of superseded) {
+    cards.get(id)?.classList.add("superseded");
+    cards.get(id)?.querySelector("button")?.replaceWith(el("span", "superseded"));
+  }
+  return views.map(({ id }) => cards.get(id)).reverse();
+}
+
+async function search() {
+  const query = $("query").value.trim();
+  showHits(query ? (await ask("v1/recall", { body: { query, limit: PAGE } })).hits : null);
+}
+
+function showHits(hits) {
+  $("whole-log").hidden = Boolean(hits);
+  $("hits").replaceChildren(...(hits ?? []).map(cardOf));
+  $("hit-count").textContent = hits ? `${memories(hits.length)} found` : "";
+}
+
+function drawTimeline() {
+  if (drawnBatches === (drawnBatches = JSON.stringify(progress.batches))) return;
+  const entries = progress.batches.map((batch) =>
+    el(
+      `li.${batch.state === "finalized" ? "passed" : "waiting"}`,
+      el("p", el("strong", span(batch.fromCount, batch.toCount)), ` ${batch.state}`),
+      el("p.details", time(batch.sealedAt), batch.slot && el("span", `slot ${batch.slot}`)),
+      el(
+        "p.details",
+        el("span", "root ", short(batch.merkleRoot)),
+        batch.txSignature && el("span", "tx ", short(batch.txSignature)),
+      ),
+    ),
+  );
+  $("timeline").replaceChildren(...entries);
+}

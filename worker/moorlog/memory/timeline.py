@@ -1,0 +1,49 @@
+"""One owner's batches, as the owner sees them."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from solders.pubkey import Pubkey
+
+from moorlog.memory.vault import Vault
+from moorlog.store.database import run
+from moorlog.store.encryption import user_id_of
+
+
+class BatchView(msgspec.Struct, frozen=True, rename="camel"):
+    id: str
+    from_count: int
+    to_count: int
+    merkle_root: str
+    state: str
+    tx_signature: str | None
+    slot: int | None
+    sealed_at: datetime
+
+
+def read_batches(vault: Vault, owner: Pubkey, end: int | None, limit: int) -> list[BatchView]:
+    """The newest batches, of those within the first `end` memories."""
+    with vault.engine.connect() as db:
+        rows = run(
+            db,
+            """
+            SELECT CAST(id AS text), from_count, to_count, encode(merkle_root, 'hex'), state,
+                   tx_signature, slot, sealed_at
+            FROM batches WHERE user_id = :user_id AND to_count <= :end
+            ORDER BY to_count DESC LIMIT :limit
+            """,
+            user_id=user_id_of(owner),
+            end=2**63 - 1 if end is None else end,
+            limit=limit,
+        )
+        return [BatchView(*row[:-1], sealed_at=row.sealed_at.astimezone(UTC)) for row in rows]
+
+
+def anchored_count(vault: Vault, owner: Pubkey) -> int:
+    with vault.engine.connect() as db:
+        found = run(
+            db,
+            "SELECT max(to_count) FROM batches WHERE user_id = :user_id AND state = 'finalized'",
+            user_id=user_id_of(owner),
+        )
+        return found.scalar() or 0
