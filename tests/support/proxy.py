@@ -81,6 +81,7 @@ class Proxy:
     def __init__(self, upstream_url):
         self.upstream = urlsplit(upstream_url).netloc
         self.calls = []
+        self.on_call = lambda call: None
         self.first_answers = {}
         self._rules = []
         self._lock = threading.Lock()
@@ -115,6 +116,7 @@ class Proxy:
         return [call for call in self.calls if call.method == method]
 
     def fault_for(self, call):
+        self.on_call(call)
         with self._lock:
             self.calls.append(call)
             for rule in self._rules:

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import msgspec
@@ -231,13 +232,16 @@ class Gateway:
         values: list[T | None] = []
         for start in range(0, len(keys), limit):
             page = [str(key) for key in keys[start : start + limit]]
-            answer = self._call(method, [page, config], answer_shape)
-            if len(answer.value) != len(page):
-                raise UnavailableError(f"the RPC node garbled its {method} answer", "garbled")
-            if answer.context.slot < min_slot:  # caches in front of a node ignore minContextSlot
-                raise UnavailableError(f"the RPC node has not reached slot {min_slot}", "lagging")
-            values += answer.value
+            check = partial(_check_page, method, len(page), min_slot)
+            values += self._call(method, [page, config], answer_shape, check).value
         return values
+
+
+def _check_page(method: str, length: int, min_slot: int, answer: _AtSlot[list[Any]]) -> None:
+    if len(answer.value) != length:
+        raise UnavailableError(f"the RPC node garbled its {method} answer", "garbled")
+    if answer.context.slot < min_slot:  # caches in front of a node ignore minContextSlot
+        raise UnavailableError(f"the RPC node has not reached slot {min_slot}", "lagging")
 
 
 def _config(commitment: Commitment, min_slot: int = 0) -> dict[str, Any]:

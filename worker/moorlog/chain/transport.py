@@ -158,15 +158,28 @@ class Transport:
         for node in self._nodes:
             node.genesis_hash = None
 
-    def call(self, method: str, params: Sequence[Any], shape: Any) -> Any:
-        """Return the result of one request, decoded as the type `shape`."""
-        return self._retrying(self._try_a_node, method, params, shape)
+    def call(
+        self,
+        method: str,
+        params: Sequence[Any],
+        shape: Any,
+        check: Callable[[Any], None] = lambda result: None,
+    ) -> Any:
+        """Return the result of one request, decoded as the type `shape`.
 
-    def _try_a_node(self, method: str, params: Sequence[Any], shape: Any) -> Any:
+        `check` may raise `UnavailableError` for a result that is no use, which tries another node.
+        """
+        return self._retrying(self._try_a_node, method, params, shape, check)
+
+    def _try_a_node(
+        self, method: str, params: Sequence[Any], shape: Any, check: Callable[[Any], None]
+    ) -> Any:
         node = self._choose_node()
         try:
             self._check_cluster(node)
-            return self._ask(node, method, params, shape)
+            result = self._ask(node, method, params, shape)
+            check(result)
+            return result
         except RefusedError as error:
             self._on_error(error.kind)
             raise

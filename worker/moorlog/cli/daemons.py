@@ -62,6 +62,7 @@ def worker(concurrency: int) -> None:
 
 def _check_before_starting(settings: WorkerSettings) -> None:
     """Refuse the wrong schema or cluster. Other trouble is an alarm, since archiving can go on."""
+    # Leave the archive alone here: once obstore has run in a process, it hangs in its forks.
     with Context(settings) as context:
         require_current(context.engine)
         with suppress(UnavailableError, RefusedError, HaltError):
