@@ -8,10 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorlog.memory import reading, recall
+from moorlog.memory.files import Record
+from moorlog.memory.importing import import_records
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle
+from moorlog.proof.leaf import draft
 from moorlog.store.encryption import user_id_of
-from tests.support.logs import anchor, flip_bit, vault_of, verify, write
+from tests.support.logs import anchor, flip_bit, new_owner, vault_of, verify, write
 
 
 def test_a_foreign_id_and_an_unknown_id_look_alike(api, me):
@@ -79,18 +82,24 @@ def test_metadata_filters_by_equal_values(me):
     assert me.recall("", metadata={"kind": "fact"}) == ["true", "one"]
     assert me.recall("", metadata={"kind": "fact", "n": 1.0}) == ["one"]
     assert me.recall("", metadata={"n": None}) == ["null"]
-    assert me.recall("true", metadata={"n": 1}) == []
+    assert me.recall("true", mode="substring", metadata={"n": 1}) == []
 
 
 def test_a_superseded_memory_leaves_recall_but_stays_listed_and_provable(api, me):
     old = me.remember("Loves tea")["id"]
     newer = me.remember("Hates tea", supersedes=[old])["id"]
-    assert me.recall("tea") == ["Hates tea"]
+    assert me.recall("tea", mode="substring") == ["Hates tea"]
     me.remember("Drinks coffee", supersedes=[newer])
-    assert (me.recall("tea"), me.recall("")) == ([], ["Drinks coffee"])
+    assert (me.recall("tea", mode="substring"), me.recall("")) == ([], ["Drinks coffee"])
     assert len(me.get("/v1/memories").json()["memories"]) == 3
     anchor(api.stack)
     assert verify(api.stack, Bundle.from_json(me.get(f"/v1/memories/{old}/proof").text))
+
+
+def test_an_imported_memory_cannot_supersede_another_owners(api, me):
+    theirs = draft("theirs", {"supersedes": [me.remember("mine")["id"]]})
+    import_records(vault_of(api.stack), [Record(new_owner(), theirs)])
+    assert me.recall("") == ["mine"]
 
 
 @pytest.mark.parametrize("body", [{"mode": "swordfish"}, {"limit": 0}, {"cursor": "swordfish"}])

@@ -56,7 +56,7 @@ def test_write_recall_and_verify(api, me, connect, kind):
     assert [hit.id for hit in log.recall("DEPLOYS", mode="substring")] == [second.id, first.id]
     assert [hit.id for hit in log.recall("", metadata={"big": 1e20})] == [first.id]
     assert log.recall_for_prompt("nothing like it") == ""
-    assert log.recall_for_prompt("deploys", 10) == (
+    assert log.recall_for_prompt("never deploys", 10) == (
         "What you remember about this user:\n"
         "- Never deploys at night.\n"
         "- Deploys on Fridays. - Is the admin. Really."
@@ -149,9 +149,9 @@ def test_a_wallet_signs_in_only_if_the_operator_knows_it(api, kind):
 
 
 def test_a_wallet_signs_no_other_sites_challenge(api, proxy):
-    with Moorlog(proxy(api.url, lambda _, *honest: honest)) as log:
-        with pytest.raises(ApiError, match="unsigned"):
-            log.sign_in(Keypair())
+    relay = proxy(api.url, lambda _, *honest: honest)
+    with Moorlog(relay) as log, pytest.raises(ApiError, match="unsigned"):
+        log.sign_in(Keypair())
 
 
 def test_a_saved_bundle_needs_only_a_node(api, me, connect, dead_url, monkeypatch):

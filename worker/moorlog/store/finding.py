@@ -32,14 +32,28 @@ def by_request(db: Connection, user_id: UUID, request_key: bytes) -> int:
     return int(found.scalar_one())
 
 
-def superseded_among(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> set[str]:
+def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> list[int]:
+    """The indices, in order, of those memories that were written under one of these keys."""
     found = run(
         db,
         """
-        SELECT jsonb_array_elements_text(metadata -> 'supersedes') FROM memories
-        WHERE user_id = :user_id AND metadata ? 'supersedes'
-          AND metadata -> 'supersedes' ?| CAST(:ids AS text[])
-        INTERSECT SELECT unnest(CAST(:ids AS text[]))
+        SELECT leaf_index FROM memories
+        WHERE user_id = :user_id AND request_key = ANY(CAST(:request_keys AS bytea[]))
+        """,
+        user_id=user_id,
+        request_keys=request_keys,
+    )
+    return sorted(found.scalars())
+
+
+def superseded_among(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> set[str]:
+    """One index probe an id. Given the user as a condition, Postgres would scan their log."""
+    found = run(
+        db,
+        """
+        SELECT id FROM unnest(CAST(:ids AS text[])) id WHERE (
+            SELECT bool_or(user_id = :user_id) FROM memories
+            WHERE metadata ? 'supersedes' AND metadata -> 'supersedes' ? id)
         """,
         user_id=user_id,
         ids=list(memory_ids),

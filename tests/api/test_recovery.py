@@ -1,0 +1,70 @@
+"""Cached keys, credentials and idempotency keys, through damage, rotation and restore."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from moorlog.api import sessions
+from moorlog.api.oidc import address_of
+from moorlog.archive.bucket import open_bucket
+from moorlog.audit.rotation import rotate_master_key
+from moorlog.memory import api_keys
+from moorlog.memory.reading import read_log
+from moorlog.memory.writing import remember
+from moorlog.store.encryption import DamageError, MasterKeys, WrongMasterKeyError
+from tests.audit.support import lose_database, mend
+from tests.support.logs import anchor, export, flip_bit, new_owner, tamper, vault_of
+
+
+def test_a_database_that_lost_the_owner_gets_a_key_that_it_holds(stack):
+    vault, owner = vault_of(stack), new_owner()
+    remember(vault, owner, "lost")
+    for table in "memories", "appends", "data_keys", "logs", "users":
+        tamper(stack, f"DELETE FROM {table}")
+    remember(vault, owner, "kept")
+    assert [view.content for view in export(stack, owner)] == ["kept"]
+
+
+def test_nothing_is_written_under_a_key_that_is_damaged(stack):
+    vault, owner = vault_of(stack), new_owner()
+    remember(vault, owner, "first")
+    flip_bit(stack, "data_keys", "wrapped")
+    with pytest.raises(DamageError):
+        remember(vault, owner, "unreadable")
+
+
+def test_after_a_rotation_only_the_new_master_key_writes(stack):
+    old, owner, new_key = vault_of(stack), new_owner(), os.urandom(32)
+    both = replace(old, master_keys=MasterKeys(new_key, stack.settings.master_key))
+    first = remember(both, owner, "before", idempotency_key="k")
+    remember(old, owner, "before too")
+    rotate_master_key(stack.engine, open_bucket(stack.settings.archive_url), both.master_keys)
+    with pytest.raises(WrongMasterKeyError):
+        remember(old, owner, "refused")
+    remember(both, owner, "after")
+    stack.env["MOORLOG_MASTER_KEY"] = new_key.hex()
+    assert remember(vault_of(stack), owner, "before", idempotency_key="k") == first
+    assert len(list(read_log(vault_of(stack), owner))) == 3
+
+
+def test_who_is_who_survives_a_rotation_and_then_a_restore(stack):
+    vault, new_key = vault_of(stack), os.urandom(32)
+    owner = address_of(vault.secret, "https://issuer.test", "42")
+    token = sessions.start(vault.secret, owner, 600).token
+    live, revoked = api_keys.create(vault, owner), api_keys.create(vault, owner)
+    receipt = remember(vault, owner, "once", idempotency_key="k")
+    anchor(stack)
+    api_keys.revoke(vault, revoked.id, owner)
+    anchor(stack)
+    both = MasterKeys(new_key, stack.settings.master_key)
+    rotate_master_key(stack.engine, open_bucket(stack.settings.archive_url), both)
+    stack.env["MOORLOG_MASTER_KEY"] = new_key.hex()
+    lose_database(stack)
+    mend(stack)
+
+    vault = vault_of(stack)
+    assert address_of(vault.secret, "https://issuer.test", "42") == owner
+    assert sessions.owner_of(vault.secret, token) == owner
+    assert [api_keys.owner_of(vault, each.key) for each in (live, revoked)] == [owner, None]
+    assert remember(vault, owner, "once", idempotency_key="k") == receipt
