@@ -63,6 +63,15 @@ CREATE INDEX memories_superseding ON memories (user_id, leaf_index) WHERE metada
 CREATE INDEX memories_superseded ON memories USING gin ((metadata -> 'supersedes'))
     WITH (fastupdate = off) WHERE metadata ? 'supersedes';
 
+CREATE TABLE embeddings (
+    user_id uuid,
+    model bytea,
+    leaf_hash bytea,
+    data_key_id bigint NOT NULL,
+    sealed bytea NOT NULL,
+    PRIMARY KEY (user_id, model, leaf_hash)
+);
+
 CREATE TABLE appends (
     user_id uuid,
     from_count bigint NOT NULL,
@@ -71,7 +80,7 @@ CREATE TABLE appends (
     written_at timestamptz NOT NULL DEFAULT now(),
     archived boolean NOT NULL DEFAULT false,
     PRIMARY KEY (user_id, to_count)
-);
+) WITH (vacuum_truncate = off);  -- truncating a queue would lock its writers out for nothing
 CREATE INDEX appends_to_archive ON appends (user_id, to_count) WHERE NOT archived;
 
 CREATE TABLE logs (
@@ -122,7 +131,6 @@ CREATE TABLE batches (
 CREATE UNIQUE INDEX batches_one_open ON batches (user_id) WHERE state IN ('sealed', 'submitted');
 CREATE INDEX batches_to_submit ON batches (not_before) WHERE state = 'sealed';
 CREATE INDEX batches_to_settle ON batches (tx_signature) WHERE state IN ('submitted', 'confirmed');
-CREATE INDEX batches_confirmed ON batches (user_id) WHERE state = 'confirmed';
 CREATE INDEX batches_to_archive ON batches (user_id) WHERE state = 'finalized' AND NOT archived;
 
 CREATE TABLE attempts (
@@ -220,6 +228,13 @@ CREATE TABLE tallies (
 );
 """
 
+# Their queues are partial indexes, which dead rows slow down however large the table is. So they
+# are vacuumed after a number of changes, and not after a fifth of the table has changed.
+VACUUMING = """
+ALTER TABLE {} SET (autovacuum_vacuum_threshold = 50000, autovacuum_vacuum_scale_factor = 0.01,
+                    vacuum_index_cleanup = on)
+"""
+
 GUARDS = """
 -- `restore` alone may move or mend a memory. It runs as the table's owner, and says that it is.
 CREATE FUNCTION is_restoring(table_oid oid) RETURNS boolean LANGUAGE sql STABLE AS $$
@@ -262,4 +277,6 @@ CREATE TRIGGER memories_gapless AFTER INSERT ON memories REFERENCING NEW TABLE A
 
 def upgrade() -> None:
     op.execute(TABLES)
+    for table in ("logs", "batches", "attempts"):
+        op.execute(VACUUMING.format(table))
     op.execute(GUARDS)

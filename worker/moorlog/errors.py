@@ -7,3 +7,7 @@ class MoorlogError(Exception):
 
 class InputError(MoorlogError):
     """Wrong usage, settings or input. Nothing was stored. Commands exit 2."""
+
+
+class UnavailableError(MoorlogError):
+    """A part that this one call needs is not there. The API answers 503."""

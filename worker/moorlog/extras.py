@@ -4,7 +4,11 @@ from importlib.util import find_spec
 
 from moorlog.errors import MoorlogError
 
-_MODULES = {"api": ("fastapi", "fastapi_offline", "jwt", "uvicorn")}
+_MODULES = {
+    "api": ("fastapi", "fastapi_offline", "jwt", "uvicorn"),
+    "mcp": ("mcp",),
+    "models": ("bm25s", "cachetools", "ctranslate2", "regex", "safetensors", "tokenizers"),
+}
 
 
 def is_installed(extra: str) -> bool:

@@ -12,6 +12,8 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
 from solders.keypair import Keypair
 from solders.pubkey import Pubkey
@@ -77,6 +79,7 @@ Signer = Annotated[Keypair, _parsed_by(load_keypair)]
 MasterKey = Annotated[bytes, _parsed_by(_master_key)]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 PrivateUrl = Annotated[str, AfterValidator(private_url)]
+Token = Annotated[str, Field(pattern="^[!-~]+$")]
 PerMinute = Annotated[int, Field(ge=1, le=60_000_000)]
 ArchiveUrl = Annotated[str, AfterValidator(_url("file", "s3"))]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -183,8 +186,41 @@ class WorkerSettings(SweepSettings, BrokerSettings):
     metrics_url: HttpUrl = "http://127.0.0.1:9464"
 
 
-class ApiSettings(VaultSettings, ChainSettings):
+class RecallSettings(SettingsGroup):
+    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    reranker_model: str | None = None
+    recall_floor: Annotated[float, Field(ge=-1, le=2)] | None = None
+    recall_cache_bytes: Annotated[int, Field(ge=0)] = 512 * 1024 * 1024
+    recall_wait: Annotated[float, Field(ge=0, le=600)] = 12
+
+
+class LlmSettings(SettingsGroup):
+    llm_url: HttpUrl | None = None
+    llm_model: Annotated[str | None, Field(validate_default=True)] = None
+    llm_api_key: Token | None = None
+    llm_timeout: Seconds = 60
+    llm_rate_limit: PerMinute = 120
+
+    @field_validator("llm_model")
+    @classmethod
+    def _comes_with_its_url(cls, model: str | None, others: ValidationInfo) -> str | None:
+        if (model is None) != (others.data.get("llm_url", model) is None):
+            raise ValueError("set it together with MOORLOG_LLM_URL")
+        return model
+
+
+class McpSettings(SettingsGroup):
+    api_url: HttpUrl
+    api_key: Token
+    rpc_url: Annotated[list[str], _parsed_by(_list_of(_http_url))] = []
+    program_id: Address | None = None
+    registry: Address | None = None
+    owner: Address | None = None
+
+
+class ApiSettings(VaultSettings, ChainSettings, RecallSettings, LlmSettings):
     api_url: HttpUrl = "http://127.0.0.1:8000"
+    public_rpc_url: PrivateUrl | None = None
     max_sign_ups: Annotated[int, Field(ge=0)] = 0
     rate_limit: PerMinute = 6_000
     sign_in_rate_limit: PerMinute = 300

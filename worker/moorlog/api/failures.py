@@ -9,14 +9,15 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from moorlog.api.wire import Failure, answer
-from moorlog.errors import InputError, MoorlogError
+from moorlog.errors import InputError, MoorlogError, UnavailableError
+from moorlog.memory.llm import LlmError
 from moorlog.memory.writing import KeyReusedError
 from moorlog.store.database import describe_failure
 
 log = structlog.get_logger()
 
 _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
-_EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
+EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
 
 
 def unauthorized(reason: str) -> HTTPException:
@@ -24,18 +25,18 @@ def unauthorized(reason: str) -> HTTPException:
 
 
 def explain_in(app: FastAPI) -> None:
-    for kind in (*_EXPECTED, Exception):
+    for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, _explain)
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    refusal = _as_refusal(error)
+    refusal = as_refusal(error)
     response = answer(Failure(refusal.detail), refusal.status_code)
     response.headers.update(refusal.headers or {})
     return response
 
 
-def _as_refusal(error: Exception) -> HTTPException:
+def as_refusal(error: Exception) -> HTTPException:
     match error:
         case HTTPException():
             return error
@@ -48,6 +49,11 @@ def _as_refusal(error: Exception) -> HTTPException:
             return HTTPException(400, str(error))
         case ClientDisconnect():
             return HTTPException(400, "the body was cut short")
+        case LlmError():
+            log.warning("llm_failed", reason=str(error))
+            return HTTPException(503 if isinstance(error, UnavailableError) else 424, str(error))
+        case UnavailableError():
+            return HTTPException(503, str(error))
         case MoorlogError():
             log.error("request_failed", reason=str(error))
             return HTTPException(500, str(error))

@@ -1,15 +1,17 @@
 """Writing, reading, recalling and proving the caller's memories."""
 
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated
 
 import msgspec
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Owner
 from moorlog.api.service import Running
 from moorlog.api.wire import Body, answer, body_of, described
 from moorlog.memory import proving, reading, writing
-from moorlog.memory.recall import recall_substring
+from moorlog.memory.recaller import Mode
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.proof.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
@@ -18,6 +20,9 @@ router = APIRouter(prefix="/v1", tags=["Memories"])
 
 MAX_PAGE = 1_000
 MAX_QUERY_CHARACTERS = 65_536
+
+# Recall has threads of its own, so that questions that wait for a model hold up no write.
+_RECALL_THREADS = CapacityLimiter(16)
 
 
 class NewMemory(Body, frozen=True):
@@ -28,7 +33,7 @@ class NewMemory(Body, frozen=True):
 class Question(Body, frozen=True):
     query: Annotated[str, msgspec.Meta(max_length=MAX_QUERY_CHARACTERS)]
     limit: Annotated[int, msgspec.Meta(ge=1)] | None = None
-    mode: Literal["substring"] = "substring"
+    mode: Mode = "ranked"
     metadata: Metadata | None = None
     cursor: Annotated[str, msgspec.Meta(pattern=r"\A[0-9]{1,18}\Z")] | None = None
 
@@ -102,14 +107,17 @@ def get_consistency(
 
 
 @router.post("/recall", **described(HitPage, takes=Question))
-def recall(
+async def recall(
     service: Running, owner: Owner, body: Annotated[Question, body_of(Question)]
 ) -> Response:
-    """The memories that hold the query, newest first. Pass `next` as `cursor` for more."""
-    limit = min(body.limit or MAX_PAGE, MAX_PAGE)
+    """The memories that fit the query best; as a `substring`, those that hold it, newest first.
+
+    An empty query gives all. Pass `next` as `cursor` for more.
+    """
     before = int(body.cursor) if body.cursor else None
-    hits, rest = recall_substring(service.vault, owner, body.query, limit, body.metadata, before)
-    return answer(HitPage(hits, None if rest is None else str(rest)))
+    search = partial(service.recaller.recall, mode=body.mode, metadata=body.metadata, before=before)
+    page = await to_thread.run_sync(search, owner, body.query, body.limit, limiter=_RECALL_THREADS)
+    return answer(page)
 
 
 @router.get("/me", **described(Caller))

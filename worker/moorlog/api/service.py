@@ -1,7 +1,7 @@
 """What one API process holds open, and how a route gets at it."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from moorlog.api.oidc import Issuer
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.transport import Transport
+from moorlog.memory.recaller import Recaller
 from moorlog.memory.vault import Vault
 from moorlog.settings import ApiSettings
 from moorlog.store.database import connect
@@ -25,6 +26,7 @@ _RPC_TIMEOUT = 2.0
 class Service:
     settings: ApiSettings
     vault: Vault
+    recaller: Recaller
     gateway: Gateway
     issuer: Issuer | None
 
@@ -43,9 +45,10 @@ def open_service(settings: ApiSettings) -> Iterator[Service]:
         cleanup.callback(engine.dispose)
         require_current(engine)
         vault = Vault.open(engine, settings)
+        recaller = cleanup.enter_context(closing(Recaller(vault, settings)))
         timeout = min(settings.rpc_timeout, _RPC_TIMEOUT)
         gateway = Gateway(Transport(settings.rpc_url, timeout=timeout, tries=1))
-        yield Service(settings, vault, cleanup.enter_context(gateway), issuer)
+        yield Service(settings, vault, recaller, cleanup.enter_context(gateway), issuer)
 
 
 async def _service_of(request: Request) -> Service:

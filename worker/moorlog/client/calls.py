@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable
 from typing import TypeVar
 from urllib.parse import urlencode
+from warnings import warn
 
 import msgspec
 from solders.keypair import Keypair
@@ -14,9 +15,10 @@ from moorlog.client.steps import Steps
 from moorlog.errors import InputError
 from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, draft, hash_leaf
-from moorlog.proof.views import Hit, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.proof.prompts import LISTING_HEAD
+from moorlog.proof.views import Fact, Hit, HitPage, MemoryPage, MemoryView, Receipt
 
-View = TypeVar("View", bound=MemoryView)
+View = TypeVar("View", bound=MemoryView | Fact)
 
 _PAGE_SIZE = 1_000
 
@@ -57,7 +59,7 @@ def remember(
 
 
 def get(http: Http, memory_id: str) -> Steps[MemoryView]:
-    view = _rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
+    view = rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
     if view.id != memory_id:
         raise FalseProofError(1, f"the server sent memory {view.id}, not {memory_id}")
     return view
@@ -88,7 +90,7 @@ class LogReader:
         if page.next is not None and not page.memories:
             raise ApiError("the server's pages lead nowhere")
         for view in page.memories:
-            if _rehashed(view).leaf_index != self.count:
+            if rehashed(view).leaf_index != self.count:
                 raise FalseProofError(
                     2, f"memory {self.count} is missing from its place in the log"
                 )
@@ -109,7 +111,12 @@ def recall(
         options = {"limit": wanted, "metadata": metadata, "mode": mode, "cursor": cursor}
         given = {name: value for name, value in options.items() if value is not None}
         page = yield from http.ask(HitPage, "/v1/recall", {"query": query} | given)
-        hits += map(_rehashed, page.hits[:wanted])
+        hits += map(rehashed, page.hits[:wanted])
+        if page.unembedded:
+            warn(
+                "the server is still embedding this log: some memories match by words alone",
+                stacklevel=2,
+            )
         if (cursor := page.next) is None:
             break
         if cursor in followed:
@@ -121,7 +128,7 @@ def recall(
 def as_prompt(memories: Iterable[MemoryView]) -> str:
     """One line a memory, whatever line breaks it holds, so that none can pass for two."""
     items = [f"- {' '.join(memory.content.splitlines())}" for memory in memories]
-    return "\n".join(["What you remember about this user:", *items]) if items else ""
+    return "\n".join([LISTING_HEAD, *items]) if items else ""
 
 
 def _path_of(memory_id: str) -> str:
@@ -130,7 +137,7 @@ def _path_of(memory_id: str) -> str:
     return f"/v1/memories/{memory_id}"
 
 
-def _rehashed(view: View) -> View:
+def rehashed(view: View) -> View:
     try:
         leaf = hash_leaf(view.content, view.metadata, bytes.fromhex(view.salt)).hex()
     except InputError as error:

@@ -1,20 +1,21 @@
 """The blocking client."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import calls, checks
+from moorlog.client import agents, calls, checks
 from moorlog.client.base import Client
 from moorlog.client.checks import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
 from moorlog.client.verify import Verified
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
-from moorlog.proof.views import Hit, MemoryView, Receipt
+from moorlog.proof.prompts import Message
+from moorlog.proof.views import Fact, Hit, MemoryView, Receipt
 
 T = TypeVar("T")
 
@@ -49,12 +50,22 @@ class Moorlog(Client):
         metadata: Metadata | None = None,
         mode: str | None = None,
     ) -> list[Hit]:
-        """The memories that match and are not superseded. An empty query matches all."""
+        """The best memories that are not superseded, or by `mode="substring"`. "" gives all."""
         return self._run(calls.recall(self._http, query, limit, metadata, mode))
 
     def recall_for_prompt(self, query: str, limit: int = 10) -> str:
         """The hits as a list under a heading, or the empty string if there are none."""
         return calls.as_prompt(self.recall(query, limit))
+
+    def with_memories(self, messages: Sequence[Message], limit: int = 10) -> list[Message]:
+        """The messages, with what bears on the user's last in a message of its own before it."""
+        return self._run(agents.with_memories(self._http, messages, limit))
+
+    def ingest(
+        self, messages: Sequence[Message], *, idempotency_key: str | None = None
+    ) -> list[Fact]:
+        """Have the server's model remember up to three new facts from one turn's user messages."""
+        return self._run(agents.ingest(self._http, messages, idempotency_key))
 
     def get_proof(self, memory_id: str) -> Bundle:
         return self._run(calls.get_proof(self._http, memory_id))

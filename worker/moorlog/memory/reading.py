@@ -1,6 +1,6 @@
 """Reading one owner's memories back. Every query here is scoped to that owner."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -30,12 +30,12 @@ def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
         return None
     with vault.engine.connect() as db:
         index = finding.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
-    return None if index is None else _read(vault, owner, range(index, index + 1))[0]
+    return None if index is None else read_at(vault, owner, range(index, index + 1))[0]
 
 
 def read_page(vault: Vault, owner: Pubkey, start: int, limit: int) -> list[MemoryView]:
     """Up to `limit` memories from index `start`; fewer, but at least one, if they are large."""
-    return _read(vault, owner, range(start, min(start + limit, count(vault, owner) or 0)))
+    return read_at(vault, owner, range(start, min(start + limit, count(vault, owner) or 0)))
 
 
 def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView]:
@@ -47,35 +47,36 @@ def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView
 def read_backwards(vault: Vault, owner: Pubkey, end: int | None) -> Iterator[list[MemoryView]]:
     """The memories before index `end`, or all of them, newest first and a page at a time."""
     left = range(count(vault, owner) or 0)[:end][::-1]
-    while page := _read(vault, owner, left[:_PAGE_SIZE]):
+    while page := read_at(vault, owner, left[:_PAGE_SIZE]):
         yield page
         left = left[len(page) :]
 
 
-def _read(vault: Vault, owner: Pubkey, indices: range) -> list[MemoryView]:
-    """As many of these memories as fit in a page. The range may run either way."""
+def read_at(vault: Vault, owner: Pubkey, indices: Sequence[int]) -> list[MemoryView]:
+    """As many of these memories as fit in a page, in the order given."""
     if not indices:
         return []
-    order = "leaf_index" if indices.step > 0 else "leaf_index DESC"
-    first, last = sorted([indices[0], indices[-1]])
     with vault.engine.connect() as db:
         rows = run(
             db,
-            f"""
+            """
             SELECT page.*, batch.id AS batch_id, batch.state FROM (
-                SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, metadata, created_at,
-                       sum(length(ciphertext) + octet_length(CAST(metadata AS text)))
-                           OVER (ORDER BY {order}) AS bytes_so_far
-                FROM memories WHERE user_id = :user_id AND leaf_index BETWEEN :first AND :last
+                SELECT stored.*, sum(length(ciphertext) + octet_length(CAST(metadata AS text)))
+                                     OVER (ORDER BY place) AS bytes_so_far
+                FROM unnest(CAST(:indices AS bigint[])) WITH ORDINALITY wanted (index, place),
+                     LATERAL (
+                         SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, metadata,
+                                created_at
+                         FROM memories WHERE user_id = :user_id AND leaf_index = index LIMIT 1
+                     ) stored
             ) page LEFT JOIN LATERAL (
                 SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
                 ORDER BY to_count LIMIT 1
             ) batch ON true
-            WHERE bytes_so_far <= :most_bytes ORDER BY {order}
+            WHERE bytes_so_far <= :most_bytes ORDER BY bytes_so_far
             """,
             user_id=user_id_of(owner),
-            first=first,
-            last=last,
+            indices=list(indices),
             most_bytes=PAGE_BYTES,
         ).all()
         data_keys = users.reading_keys(db, vault.master_keys, owner)

@@ -15,6 +15,17 @@ class Receipt(msgspec.Struct, frozen=True, rename="camel"):
     salt: Salt
 
 
+class Fact(Receipt, frozen=True, rename="camel"):
+    """The receipt of a memory that the server worded, with what it takes to recompute it."""
+
+    content: str
+    metadata: Metadata
+
+
+class Ingested(msgspec.Struct, frozen=True):
+    receipts: list[Fact]
+
+
 class MemoryView(msgspec.Struct, frozen=True, rename="camel"):
     id: Hash
     content: str
@@ -36,9 +47,11 @@ class MemoryPage(msgspec.Struct, frozen=True):
     next: str | None
 
 
-class HitPage(msgspec.Struct, frozen=True):
+class HitPage(msgspec.Struct, frozen=True, omit_defaults=True):
     hits: list[Hit]
     next: str | None
+    # How many memories ranked recall could match only by their words, until they are embedded.
+    unembedded: int = 0
 
 
 class Consistency(msgspec.Struct, frozen=True):

@@ -2,12 +2,15 @@
 
 import hmac
 import os
+from collections.abc import Iterator
 from hashlib import sha256
+from itertools import count
 from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from solders.pubkey import Pubkey
 
@@ -91,6 +94,15 @@ class RootSecret:
         """A stable name for `message` that tells a reader of the database nothing."""
         return hmac.digest(self.key(purpose), message, "sha256")
 
+    def digests(self, purpose: str, prefix: bytes) -> Iterator[bytes]:
+        """The `digest` of `prefix` and 0, then 1, and so on, each number as 8 bytes."""
+        begun = HMAC(self.key(purpose), SHA256())
+        begun.update(prefix)
+        for number in count():
+            each = begun.copy()
+            each.update(number.to_bytes(8))
+            yield each.finalize()
+
 
 class DataKey:
     """Seals one owner's memories. The index is left out, since a restore may move a memory."""
@@ -111,3 +123,14 @@ class DataKey:
         except (InvalidTag, ValueError):
             raise DamageError("it does not decrypt") from None
         return plain[:SALT_SIZE], plain[SALT_SIZE:].decode()
+
+    def encrypt_embedding(self, leaf_hash: bytes, model: bytes, vector: bytes) -> bytes:
+        iv = os.urandom(_IV_SIZE)
+        return iv + self._cipher.encrypt(iv, vector, self._owner + leaf_hash + model)
+
+    def decrypt_embedding(self, leaf_hash: bytes, model: bytes, sealed: bytes) -> bytes:
+        iv, ciphertext = sealed[:_IV_SIZE], sealed[_IV_SIZE:]
+        try:
+            return self._cipher.decrypt(iv, ciphertext, self._owner + leaf_hash + model)
+        except (InvalidTag, ValueError):
+            raise DamageError("an embedding does not decrypt") from None

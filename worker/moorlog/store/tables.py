@@ -126,6 +126,17 @@ memories = Table(
     ),
 )
 
+# A cache for ranked recall. It refers to nothing, and may be emptied at any time.
+embeddings = Table(
+    "embeddings",
+    schema,
+    _key("user_id", Uuid),
+    _key("model", LargeBinary),
+    _key("leaf_hash", LargeBinary),
+    _required("data_key_id", BigInteger),
+    _required("sealed", LargeBinary),
+)
+
 # One row a write, deleted once it is anchored. It is the sweep's queue, and the source of the lag.
 appends = Table(
     "appends",
@@ -208,7 +219,6 @@ batches = Table(
     _partial("batches_one_open", "user_id", where="state IN ('sealed', 'submitted')", unique=True),
     _partial("batches_to_submit", "not_before", where="state = 'sealed'"),
     _partial("batches_to_settle", "tx_signature", where="state IN ('submitted', 'confirmed')"),
-    _partial("batches_confirmed", "user_id", where="state = 'confirmed'"),
     _partial("batches_to_archive", "user_id", where="state = 'finalized' AND NOT archived"),
 )
 

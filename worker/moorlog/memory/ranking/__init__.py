@@ -1,0 +1,1 @@
+"""Ranked recall: words and meaning, scored in this process. It needs the `models` extra."""

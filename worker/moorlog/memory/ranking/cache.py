@@ -1,0 +1,101 @@
+"""The blocks of the logs that were asked about last, up to a number of bytes.
+
+Postgres alone says what a log holds. Every question asks it for the log's length and reads what
+is new, so no process needs to hear from another.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from threading import Lock
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+from solders.pubkey import Pubkey
+
+from moorlog.memory import reading
+from moorlog.memory.ranking.blocks import BLOCK, Block
+from moorlog.memory.ranking.vectors import Vectors
+from moorlog.store import embeddings
+from moorlog.store.encryption import user_id_of
+
+
+@dataclass
+class _Log:
+    blocks: list[Block] = field(default_factory=list)
+    lock: Lock = field(default_factory=Lock)
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+
+class Cache:
+    def __init__(self, vectors: Vectors, most_bytes: int) -> None:
+        self._vectors = vectors
+        self._most_bytes = most_bytes
+        self._logs: LRUCache[Pubkey, _Log] = LRUCache(most_bytes, lambda log: log.size)
+        # The logs in the cache, and those being read, so that two questions don't both read one.
+        self._in_use: WeakValueDictionary[Pubkey, _Log] = WeakValueDictionary()
+        self._lock = Lock()
+
+    @property
+    def size(self) -> int:
+        return int(self._logs.currsize)
+
+    def blocks(self, owner: Pubkey) -> Iterator[Block]:
+        """The whole log as it is now. What does not fit in the cache is read again each time."""
+        with self._lock:
+            log = self._in_use.setdefault(owner, _Log())
+        with log.lock:
+            length = self._check(owner, log)
+            for block in log.blocks:
+                block.fill(self._vectors, owner)
+            self._extend(owner, log, length)
+            kept = list(log.blocks)
+        yield from kept
+        end = kept[-1].end if kept else 0
+        while end < length and (more := self._read(owner, end, BLOCK)):
+            yield more
+            end = more.end
+
+    def forget(self, owner: Pubkey) -> None:
+        with self._lock:
+            log = self._in_use.get(owner, _Log())
+        with log.lock:
+            log.blocks.clear()
+            self._account(owner, log)
+
+    def _check(self, owner: Pubkey, log: _Log) -> int:
+        """The log's length. Drops the blocks if a restore has changed what they end with."""
+        last = log.blocks[-1] if log.blocks else None
+        with self._vectors.vault.engine.connect() as db:
+            length, landmark = embeddings.landmark(
+                db, user_id_of(owner), last.end - 1 if last else 0
+            )
+        if last and last.landmark != landmark:
+            log.blocks.clear()
+        return length
+
+    def _extend(self, owner: Pubkey, log: _Log, length: int) -> None:
+        self._account(owner, log)
+        while (end := log.blocks[-1].end if log.blocks else 0) < length:
+            room = log.blocks[-1].room if log.blocks else 0
+            more = self._read(owner, end, room or BLOCK)
+            if more is None or log.size + more.size > self._most_bytes:
+                return
+            log.blocks.append(log.blocks.pop().followed_by(more) if room else more)
+            self._account(owner, log)
+
+    def _account(self, owner: Pubkey, log: _Log) -> None:
+        """Count the log at its present size, and as the one that was used last."""
+        with self._lock:
+            self._logs.pop(owner, None)
+            if log.blocks:
+                self._logs[owner] = log
+
+    def _read(self, owner: Pubkey, start: int, count: int) -> Block | None:
+        if not (views := reading.read_page(self._vectors.vault, owner, start, count)):
+            return None
+        block = Block.of(views, self._vectors.embedder.width)
+        block.fill(self._vectors, owner)
+        return block

@@ -1,0 +1,71 @@
+"""The terms of a text, and which memories hold which.
+
+A term is kept as its `hash`, which has 64 bits and a random key, and never leaves the process.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple, Self
+
+import numpy as np
+import regex
+from bm25s.stopwords import STOPWORDS_EN_PLUS
+from numpy.typing import NDArray
+from Stemmer import Stemmer
+
+from moorlog.proof.leaf import Metadata, canonical
+
+Hashes = NDArray[np.int64]
+
+_STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
+# Scripts that put no space between words, or none before their particles.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_WORD = regex.compile(rf"({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+)", regex.V1)
+
+
+def terms_of(folded: str) -> list[int]:
+    """English stems without stop words, and pairs of characters where spaces mark no words."""
+    found = _WORD.findall(folded)
+    words = [word for _, word in found if word and word not in _STOP_WORDS]
+    # A stemmer must not be shared between threads, and is cheap to make without its cache.
+    stems = Stemmer("english", 0).stemWords(words)
+    return list(map(hash, chain(stems, *(_pairs(run) for run, _ in found if run))))
+
+
+def labels_of(metadata: Metadata) -> list[int]:
+    """Each key with its value, as JSON, since to Python `True` equals 1."""
+    return [hash(canonical({key: value})) for key, value in metadata.items()]
+
+
+def distinct(hashes: Iterable[int]) -> Hashes:
+    return np.array(sorted(set(hashes)), np.int64)
+
+
+def _pairs(run: str) -> Iterator[str]:
+    return (run[start : start + 2] for start in range(max(len(run) - 1, 1)))
+
+
+class Postings(NamedTuple):
+    """Row by row: the memory at `indices[n]` holds `hashes[n]`, `counts[n]` times."""
+
+    hashes: Hashes
+    indices: NDArray[np.int64]
+    counts: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, memories: Iterable[Iterable[int]], start: int) -> Self:
+        counted = [Counter(hashes) for hashes in memories]
+        return cls(
+            np.fromiter(chain.from_iterable(counted), np.int64),
+            np.repeat(np.arange(start, start + len(counted)), list(map(len, counted))),
+            np.fromiter(chain.from_iterable(each.values() for each in counted), np.int32),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def among(self, wanted: Hashes) -> Self:
+        rows = np.flatnonzero(np.isin(self.hashes, wanted))
+        return type(self)(self.hashes[rows], self.indices[rows], self.counts[rows])

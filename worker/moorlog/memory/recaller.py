@@ -1,0 +1,91 @@
+"""Recall in either mode. The models are loaded by the first question that needs them."""
+
+import math
+import time
+from concurrent.futures import Future
+from threading import Lock, Thread
+from typing import TYPE_CHECKING, Literal
+
+import structlog
+from solders.pubkey import Pubkey
+
+from moorlog import extras
+from moorlog.errors import InputError, UnavailableError
+from moorlog.memory.recall import recall_substring
+from moorlog.memory.vault import Vault
+from moorlog.proof.leaf import Metadata
+from moorlog.proof.views import HitPage
+from moorlog.settings import RecallSettings
+
+if TYPE_CHECKING:
+    from moorlog.memory.ranking.ranker import Ranker
+
+log = structlog.get_logger()
+
+Mode = Literal["ranked", "substring"]
+
+MAX_HITS = 1_000
+RANKED_HITS = 10
+_LOAD_WAIT = 15
+_RELOAD_AFTER = 10
+
+
+class Recaller:
+    def __init__(self, vault: Vault, settings: RecallSettings) -> None:
+        self._vault = vault
+        self._settings = settings
+        self._lock = Lock()
+        self._loading: Future[Ranker] | None = None
+        self._retry_at = 0.0
+
+    def recall(
+        self,
+        owner: Pubkey,
+        query: str,
+        limit: int | None = None,
+        *,
+        mode: Mode = "ranked",
+        metadata: Metadata | None = None,
+        before: int | None = None,
+    ) -> HitPage:
+        """A blank query has nothing to rank by, so it is matched as a substring."""
+        if mode == "substring" or not query.strip():
+            limit = min(limit or MAX_HITS, MAX_HITS)
+            hits, rest = recall_substring(self._vault, owner, query, limit, metadata, before)
+            return HitPage(hits, None if rest is None else str(rest))
+        if before is not None:
+            raise InputError("cursor: ranked recall has one page; ask for more with limit")
+        limit = min(limit or RANKED_HITS, MAX_HITS)
+        return self._ranker().recall(owner, query, limit, metadata or {})
+
+    def close(self) -> None:
+        if (loading := self._loading) and loading.done() and not loading.exception():
+            loading.result().close()
+
+    def _ranker(self) -> "Ranker":
+        with self._lock:
+            if self._loading is None or time.monotonic() >= self._retry_at:
+                self._loading, self._retry_at = Future(), math.inf
+                # A daemon, so that a hub that hangs holds up no shutdown.
+                Thread(target=self._load, args=[self._loading], daemon=True).start()
+            loading = self._loading
+        try:
+            failure = loading.exception(_LOAD_WAIT)
+        except TimeoutError:
+            raise UnavailableError("ranked recall is still loading its model: try again") from None
+        if failure:
+            raise UnavailableError(f"{failure}. Recall with mode=substring needs no model")
+        return loading.result()
+
+    def _load(self, loading: "Future[Ranker]") -> None:
+        try:
+            if not extras.is_installed("models"):
+                raise UnavailableError(f"ranked recall {extras.advice('models')}")
+            from moorlog.memory.ranking.models import Models
+            from moorlog.memory.ranking.ranker import Ranker
+
+            loading.set_result(Ranker(self._vault, self._settings, Models.load(self._settings)))
+        except Exception as error:
+            log.error("model_not_loaded", reason=str(error.__cause__ or error))
+            self._retry_at = time.monotonic() + _RELOAD_AFTER
+            loading.set_exception(error)
