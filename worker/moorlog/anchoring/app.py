@@ -12,7 +12,9 @@ from celery import Celery
 from sqlalchemy.exc import OperationalError
 
 from moorlog.anchoring.context import Context
+from moorlog.anchoring.presence import MarkingScheduler, MarkWorker
 from moorlog.anchoring.settle import settle
+from moorlog.anchoring.stopping import finishing_first
 from moorlog.anchoring.sweep import sweep
 from moorlog.settings import BrokerSettings, WorkerSettings
 from moorlog.store.database import describe_failure
@@ -45,7 +47,7 @@ def create_app(settings: BrokerSettings) -> Celery:
         task_time_limit=_TASK_TIME_LIMIT,
         worker_prefetch_multiplier=1,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        beat_scheduler="celery.beat:Scheduler",  # no file: two beats are as good as one
+        beat_scheduler=MarkingScheduler,
     )
     if settings.redis_url.startswith("rediss:"):
         # kombu's own default checks no certificate.
@@ -63,12 +65,14 @@ def schedule(app: Celery, task: str, seconds: float) -> None:
 
 def create_worker_app(settings: WorkerSettings) -> Celery:
     app = create_app(settings)
+    app.steps["consumer"].add(MarkWorker)
 
     @cache
     def context_of(_process_id: int) -> Context:
         return Context(settings)
 
     def register(name: str, step: Callable[..., None]) -> None:
+        @finishing_first()
         def task(*arguments: str) -> None:
             try:
                 step(context_of(os.getpid()), *arguments)

@@ -1,5 +1,6 @@
 """How far anchoring has come, and why anything is stalled."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -7,17 +8,20 @@ import msgspec
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection, Engine
 
+from moorlog.anchoring.presence import Presence
 from moorlog.chain import reading
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.transport import ChainError
-from moorlog.errors import InputError
+from moorlog.errors import InputError, MoorlogError
 from moorlog.proof.tree import Span, Tip
 from moorlog.store import alarms, backlog, deployment, logs, nodes, tallies
 from moorlog.store.database import run
 from moorlog.store.encryption import DamageError, user_id_of
 
 _LISTED_LOGS = 20
+_SWEEPS_OF_PATIENCE = 3
+_LEAST_PATIENCE_SECONDS = 60
 
 
 class LogStatus(msgspec.Struct, rename="camel"):
@@ -49,6 +53,7 @@ class Status(msgspec.Struct, rename="camel"):
     balances: dict[str, int]
     problems: list[Problem]
     logs: list[LogStatus]
+    running: Presence | None = None  # unknown without the broker
 
     @property
     def is_healthy(self) -> bool:
@@ -73,6 +78,38 @@ def read_status(
         if all(problem.detail != str(error) for problem in status.problems):
             status.problems.append(Problem("chain_unreadable", str(error)))
     return status
+
+
+def add_daemons(
+    status: Status, sweep_interval: float, read_presence: Callable[[], Presence] | None
+) -> None:
+    """Say who is running, and explain a backlog that has waited too long with no alarm raised."""
+    try:
+        status.running = read_presence() if read_presence else None
+    except MoorlogError as error:
+        status.problems.append(Problem("broker_unreachable", f"no worker can be woken. {error}"))
+    patience = max(_SWEEPS_OF_PATIENCE * sweep_interval, _LEAST_PATIENCE_SECONDS)
+    if status.lag_seconds < patience:
+        return
+    if not status.last_sweep or (datetime.now(UTC) - status.last_sweep).total_seconds() > patience:
+        status.problems.append(Problem("no_sweep", f"memories wait because {_idle(status)}"))
+    elif status.is_healthy:
+        status.problems.append(Problem("behind", _behind(status)))
+
+
+def _idle(status: Status) -> str:
+    if status.running is None:
+        return "no worker or beat is running, or they can't reach Redis: run `moorlog doctor`"
+    if status.running.missing:
+        return f"no {status.running.missing} is running"
+    return "the workers run but finish no sweep: read their logs"
+
+
+def _behind(status: Status) -> str:
+    in_flight = status.batches["submitted"] + status.batches["confirmed"]
+    if in_flight > status.batches["sealed"]:
+        return "commits are sent but slow to finalize: the cluster is congested, or the node lags"
+    return "sweeps run but have not caught up with the writes: wait, or add workers"
 
 
 def _from_postgres(db: Connection, listed: list[UUID]) -> Status:

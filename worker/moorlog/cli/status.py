@@ -1,33 +1,54 @@
 """`moorlog status`"""
 
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import click
 from rich.console import Group, RenderableType
+from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 from solders.pubkey import Pubkey
+from sqlalchemy.exc import OperationalError
 
-from moorlog.anchoring.status import Status, read_status
+from moorlog.anchoring.app import create_app
+from moorlog.anchoring.presence import read_presence
+from moorlog.anchoring.status import Problem, Status, add_daemons, read_status
 from moorlog.cli.opening import open_database, open_gateway
 from moorlog.cli.terminal import KEY, console, json_option, print_json
-from moorlog.settings import ChainSettings, DatabaseSettings
+from moorlog.settings import BrokerSettings, ChainSettings, DatabaseSettings, ScheduleSettings
+from moorlog.store.database import describe_failure
 
 _COLOURS = {"anchored": "green", "pending": "yellow"}
+_WATCH_SECONDS = 2
 
 
-class _StatusSettings(DatabaseSettings, ChainSettings):
-    pass
+class _StatusSettings(DatabaseSettings, ChainSettings, ScheduleSettings):
+    redis_url: str | None = None
 
 
 @click.command()
 @click.option("--owner", type=KEY, help="List only this owner's log.")
+@click.option("--watch", is_flag=True, help=f"Read again every {_WATCH_SECONDS} s, until Ctrl-C.")
 @json_option
-def status(owner: Pubkey | None, as_json: bool) -> None:
+def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:
     """Show the backlog, the lag, and Postgres beside the chain. Exits 1 if anything is stalled."""
     settings = _StatusSettings.load()
+    engine = open_database(settings)
+    app = create_app(BrokerSettings.load()) if settings.redis_url else None
     with open_gateway(settings) as gateway:
-        report = read_status(open_database(settings), gateway, settings.program, owner)
+
+        def read() -> Status:
+            report = read_status(engine, gateway, settings.program, owner)
+            add_daemons(report, settings.sweep_interval, app and partial(read_presence, app))
+            return report
+
+        if watch:
+            return _watch(read, as_json)
+        report = read()
     if as_json:
         print_json(report)
     else:
@@ -35,8 +56,35 @@ def status(owner: Pubkey | None, as_json: bool) -> None:
     raise SystemExit(0 if report.is_healthy else 1)
 
 
+def _watch(read: Callable[[], Status], as_json: bool) -> None:
+    """A terminal is redrawn in place. Anything else gets one report after another."""
+    screen = console()
+    with (
+        suppress(KeyboardInterrupt),
+        Live(console=screen, auto_refresh=False, redirect_stdout=False) as live,
+    ):
+        while True:
+            report: object
+            try:
+                shown = render(report := read())
+            except OperationalError as error:
+                problem = Problem("database_unavailable", describe_failure(error))
+                report, shown = {"problems": [problem]}, Text(_explain(problem), "red")
+            if as_json:
+                print_json(report)
+            elif screen.is_terminal:
+                live.update(shown, refresh=True)
+            else:
+                screen.print(shown, "")
+            time.sleep(_WATCH_SECONDS)
+
+
+def _explain(problem: Problem) -> str:
+    return f"{problem.cause}: {problem.detail}"
+
+
 def render(report: Status) -> RenderableType:
-    trouble = [f"{problem.cause}: {problem.detail}" for problem in report.problems]
+    trouble = list(map(_explain, report.problems))
     trouble += [f"{log.owner} is {log.state}: {log.reason}" for log in report.logs if log.reason]
     return Group(_summary(report), "", _logs(report), *(Text(each, "red") for each in trouble))
 
@@ -50,6 +98,12 @@ def _summary(report: Status) -> Table:
     table.add_row("Batches", ", ".join(f"{n:,} {state}" for state, n in report.batches.items()))
     table.add_row("Stalled", f"{report.diverged_logs:,} diverged, {report.damaged_logs:,} damaged")
     table.add_row("Last sweep", "never" if last_sweep is None else f"{last_sweep:,.0f} s ago")
+    if report.running:
+        missing = report.running.missing
+        daemons = (
+            Text(f"no {missing} is running", "yellow") if missing else "worker and beat running"
+        )
+        table.add_row("Daemons", daemons)
     for payer, lamports in report.balances.items():
         table.add_row("Balance", f"{lamports / 1e9:,.4f} SOL in {payer}")
     return table

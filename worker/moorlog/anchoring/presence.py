@@ -1,0 +1,73 @@
+"""Whether a worker and a beat are running. Each renews a mark in Redis from its own main loop."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+from celery import Celery, beat, bootsteps
+from kombu import Connection
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from moorlog.errors import MoorlogError
+
+Daemon = Literal["worker", "beat"]
+
+_RENEWAL_SECONDS = 2
+_LIFETIME_SECONDS = 10
+
+
+class Presence(msgspec.Struct, frozen=True):
+    worker: bool
+    beat: bool
+
+    @property
+    def missing(self) -> str:
+        """In words: "worker", "beat", "worker or beat", or nothing."""
+        return " or ".join(name for name in ("worker", "beat") if not getattr(self, name))
+
+
+def read_presence(app: Celery) -> Presence:
+    try:
+        with app.connection_for_read() as broker:
+            broker.ensure_connection(max_retries=0)
+            marks = broker.default_channel.client.mget(_key("worker"), _key("beat"))
+    except (OperationalError, RedisError) as error:
+        raise MoorlogError(f"Redis (MOORLOG_REDIS_URL): {error}") from None
+    return Presence(*map(bool, marks))
+
+
+def _key(daemon: Daemon) -> str:
+    return f"moorlog:running:{daemon}"
+
+
+def _mark(broker: Connection, daemon: Daemon) -> None:
+    # Not the channel's own `client`: a worker waits on that one for tasks, and would take the
+    # answer for one. Errors are left to Celery, which reports a lost broker and reconnects.
+    with suppress(OperationalError, RedisError), broker.default_channel.conn_or_acquire() as redis:
+        redis.set(_key(daemon), 1, ex=_LIFETIME_SECONDS)
+
+
+class MarkWorker(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Celery starts this with each connection to the broker, and stops it when that is lost."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+    _renewal: Any = None
+
+    def start(self, consumer: Any) -> None:
+        arguments = consumer.connection, "worker"
+        _mark(consumer.connection, "worker")
+        self._renewal = consumer.timer.call_repeatedly(_RENEWAL_SECONDS, _mark, arguments)
+
+    def stop(self, consumer: Any) -> None:
+        if self._renewal:
+            self._renewal.cancel()
+
+
+class MarkingScheduler(beat.Scheduler):  # type: ignore[misc]
+    """It keeps no file, since two beats are as good as one."""
+
+    def apply_async(self, *arguments: Any, **options: Any) -> Any:
+        sent = super().apply_async(*arguments, **options)
+        _mark(self.connection, "beat")
+        return sent
