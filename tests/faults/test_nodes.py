@@ -6,6 +6,7 @@ from email.utils import format_datetime
 
 import pytest
 
+from moorlog.cli.daemons import _check_before_starting
 from moorlog.store import tallies
 from tests.faults import forked
 from tests.faults.rig import TRIES
@@ -113,6 +114,15 @@ def test_429_with_retry_after_keeps_every_worker_away_for_that_long(rig, proxy):
         assert throttle.fired == 1 and 500 < pause_of(rig) <= 600
         proxy.heal()
     rig.drain()
+
+
+def test_a_worker_that_starts_on_a_good_node_ends_the_pause(rig, proxy, stack):
+    proxy.inject(faults.too_many_requests("600"), times=1)
+    rig.sweep()
+    _check_before_starting(stack.settings)
+    rig.restart()
+    rig.sweep()
+    assert rig.alarms() == []
 
 
 def test_a_short_retry_after_is_waited_out(rig, proxy):

@@ -66,7 +66,7 @@ class Checker:
         order = ["finalized", "confirmed", "submitted", "sealed"]
         assert states == sorted(states, key=order.index) and set(states[:-1]) <= set(order[:2])
         for batch in batches:
-            assert batch.merkle_root == self._root(log.user_id, batch.to_count)
+            assert batch.merkle_root == self._root(log.user_id, batch.to_count), "its root is wrong"
             if batch.state == "finalized":
                 assert batch.to_count <= final_count, "it is finalized in Postgres alone"
                 self._check_signature(log, batch)
@@ -151,7 +151,8 @@ def _check_tallies(rows):
     for outcome in ("finalized", "failed", "expired"):
         assert tallies["transactions", outcome] == ended[outcome], outcome
     assert tallies["transactions", "refused"] >= ended["refused"]  # it may be signed again, or land
-    assert tallies["fees", ""] == sum(a.fee for a in attempts if a.state in ("finalized", "failed"))
+    fees = sum(each.fee for each in attempts if each.state in ("finalized", "failed"))
+    assert tallies["fees", ""] == fees, "the fees do not add up"
     assert tallies["rent", ""] == sum(a.rent for a in attempts if a.state == "finalized")
     assert tallies["finalized_batches", ""] == sum(b.state == "finalized" for b in rows["batches"])
     timed = sum(value for (name, _), value in tallies.items() if name == "latency_bucket")
