@@ -92,15 +92,15 @@ def test_a_key_of_small_order_signs_for_nobody(api):
 
 
 def test_bad_tokens_are_refused(api, me, issuer):
-    secret, claims = vault_of(api.stack).secret, {"sub": str(me.owner), "exp": 2**33}
-    assert Caller(api.url, sessions.start(secret, me.owner, 60).token).get("/v1/me").is_success
+    keys, claims = vault_of(api.stack).master_keys, {"sub": str(me.owner), "exp": 2**33}
+    assert Caller(api.url, sessions.start(keys, me.owner, 60).token).get("/v1/me").is_success
     for token in [
         None,
         "a.b.c",
-        sessions.start(secret, me.owner, -1).token,
+        sessions.start(keys, me.owner, -1).token,
         jwt.encode(claims, None, "none"),
         jwt.encode(claims, bytes(32), "HS256"),
-        jwt.encode({"sub": str(me.owner)}, secret.key("session token"), "HS256"),
+        jwt.encode({"sub": str(me.owner)}, keys.session_keys[0], "HS256"),
         issuer.token(str(me.owner)),
         me.token[:-8] + "0" * 8,
     ]:

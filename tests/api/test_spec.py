@@ -13,7 +13,7 @@ from tests.support.logs import vault_of
 def test_schemathesis_finds_no_server_error(api, me, tmp_path):
     me.remember("Something to find.")
     # Its key would otherwise be revoked by one of its own requests.
-    token = sessions.start(vault_of(api.stack).secret, me.owner, 600).token
+    token = sessions.start(vault_of(api.stack).master_keys, me.owner, 600).token
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
     options = f"--seed 1 --max-examples 15 --phases coverage,fuzzing --checks {checks} --no-color"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/openapi.json"]

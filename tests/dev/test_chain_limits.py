@@ -10,7 +10,7 @@ from solders.signature import Signature
 from solders.transaction import VersionedTransaction
 
 from moorlog.chain.program import Program
-from moorlog.dev.chain.options import shipped_program, shipped_program_id
+from moorlog.chain.shipped import shipped_program, shipped_program_id
 from tests.support.local_chain import AMPLE, SOL, as_base64, pay, still_chain
 
 MEMO = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")

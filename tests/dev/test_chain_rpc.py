@@ -12,8 +12,8 @@ from solders.pubkey import Pubkey
 from solders.signature import Signature
 
 from moorlog.chain.program import Program, Registry, UserCommit
+from moorlog.chain.shipped import shipped_program, shipped_program_id
 from moorlog.dev.chain import wire
-from moorlog.dev.chain.options import shipped_program, shipped_program_id
 from tests.support.local_chain import SOL, pay
 
 PROGRAM_ID = shipped_program_id()

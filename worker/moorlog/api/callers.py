@@ -29,21 +29,21 @@ def _authenticate(
     if bearer.credentials.startswith(api_keys.PREFIX):
         owner = api_keys.owner_of(service.vault, bearer.credentials)
     else:
-        owner = sessions.owner_of(service.vault.secret, bearer.credentials)
+        owner = sessions.owner_of(service.vault.master_keys, bearer.credentials)
     if owner is None:
         raise unauthorized("the API key or token is wrong, has expired or was revoked")
     request.state.owner = str(owner)
-    _take_turn(service, str(owner), service.settings.rate_limit)
+    take_turn(service, str(owner), service.settings.rate_limit)
     return owner
 
 
 def limit_by_address(request: Request, service: Running) -> None:
     address = request.client.host if request.client else ""
     slot = int.from_bytes(service.vault.secret.digest("address", address.encode())) % ADDRESS_SLOTS
-    _take_turn(service, f"address {slot}", service.settings.sign_in_rate_limit)
+    take_turn(service, f"address {slot}", service.settings.sign_in_rate_limit)
 
 
-def _take_turn(service: Service, caller: str, per_minute: int) -> None:
+def take_turn(service: Service, caller: str, per_minute: int) -> None:
     with service.vault.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
         if not admission.take_turn(db, caller, per_minute):
             pause = {"Retry-After": str(math.ceil(60 / per_minute))}

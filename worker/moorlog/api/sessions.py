@@ -1,14 +1,14 @@
-"""The expiring token that a sign-in gives. Its key outlives rotations and restores."""
+"""The expiring token that a sign-in gives. Discarding a master key ends all of its tokens."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import jwt
 import msgspec
 from solders.pubkey import Pubkey
 
-from moorlog.store.encryption import RootSecret
+from moorlog.store.encryption import MasterKeys
 
-_PURPOSE = "session token"
 _ALGORITHM = "HS256"
 
 
@@ -18,17 +18,16 @@ class Session(msgspec.Struct, frozen=True, rename="camel"):
     expires_at: datetime
 
 
-def start(secret: RootSecret, owner: Pubkey, seconds: float) -> Session:
+def start(master_keys: MasterKeys, owner: Pubkey, seconds: float) -> Session:
     expires_at = (datetime.now(UTC) + timedelta(seconds=seconds)).replace(microsecond=0)
-    token = jwt.encode({"sub": str(owner), "exp": expires_at}, secret.key(_PURPOSE), _ALGORITHM)
+    claims = {"sub": str(owner), "exp": expires_at}
+    token = jwt.encode(claims, master_keys.session_keys[0], _ALGORITHM)
     return Session(token, str(owner), expires_at)
 
 
-def owner_of(secret: RootSecret, token: str) -> Pubkey | None:
-    try:
-        claims = jwt.decode(
-            token, secret.key(_PURPOSE), [_ALGORITHM], options={"require": ["exp", "sub"]}
-        )
-    except jwt.PyJWTError:
-        return None
-    return Pubkey.from_string(claims["sub"])
+def owner_of(master_keys: MasterKeys, token: str) -> Pubkey | None:
+    for key in master_keys.session_keys:
+        with suppress(jwt.PyJWTError):
+            claims = jwt.decode(token, key, [_ALGORITHM], options={"require": ["exp", "sub"]})
+            return Pubkey.from_string(claims["sub"])
+    return None

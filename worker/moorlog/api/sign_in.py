@@ -71,4 +71,6 @@ def sign_in_by_email(
 def _let_in(service: Service, db: Connection, owner: Pubkey) -> Response:
     if not admission.admit(db, str(owner), service.settings.max_sign_ups):
         raise HTTPException(403, f"sign-up is closed: ask the operator to add the owner {owner}")
-    return answer(sessions.start(service.vault.secret, owner, service.settings.session_lifetime))
+    return answer(
+        sessions.start(service.vault.master_keys, owner, service.settings.session_lifetime)
+    )

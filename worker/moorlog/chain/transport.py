@@ -249,14 +249,14 @@ def _describe(node: _Node, cause: BaseException) -> UnavailableError:
     if isinstance(cause, httpx2.HTTPStatusError):
         status = cause.response.status_code
         kind = "rate_limited" if status == 429 else "http_error"
-        rest = _seconds(cause.response.headers.get("Retry-After", "0"))
+        rest = retry_after_seconds(cause.response.headers.get("Retry-After", "0"))
         return UnavailableError(f"{node.name} answered HTTP {status}", kind, rest)
     if isinstance(cause, TimeoutError | asyncio.CancelledError | httpx2.TimeoutException):
         return UnavailableError(f"{node.name} did not answer in time", "timeout")
     return UnavailableError(f"{node.name} can't be reached ({type(cause).__name__})", "unreachable")
 
 
-def _seconds(retry_after: str) -> float:
+def retry_after_seconds(retry_after: str) -> float:
     """`Retry-After` is a number of seconds, or a date (RFC 9110, section 10.2.3)."""
     seconds = 0.0
     with suppress(ValueError):

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from moorlog.chain.transport import _seconds as seconds_of
+from moorlog.chain.transport import retry_after_seconds
 from moorlog.client.errors import BY_STATUS, ApiError
 from moorlog.client.steps import Pause, Send, Steps
 from moorlog.errors import InputError
@@ -99,5 +99,5 @@ def _send(request: Send) -> Steps[str]:
     raise BY_STATUS.get(status, ApiError)(
         f"{''.join(filter(str.isprintable, reason[:300]))} (HTTP {status})",
         status,
-        seconds_of(response.headers.get("Retry-After", "0")),
+        retry_after_seconds(response.headers.get("Retry-After", "0")),
     )

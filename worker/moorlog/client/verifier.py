@@ -1,8 +1,6 @@
 """The reader's own view of the chain. Nothing in it comes from the server."""
 
-import json
 import os
-from importlib.resources import files
 
 from solders.pubkey import Pubkey
 
@@ -10,6 +8,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
 from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.reading import read_user_commits, tip_of
+from moorlog.chain.shipped import shipped_program_id
 from moorlog.chain.transport import ChainError
 from moorlog.client.http import parse_url
 from moorlog.client.verify import Verified, verify_bundle
@@ -37,7 +36,7 @@ class Verifier:
         parse_url(rpc_url, "rpc_url")
         self._rpc_url = rpc_url
         self.owner = parse_pubkey(owner)
-        program_id = program_id or os.environ.get("MOORLOG_PROGRAM_ID") or _shipped_program_id()
+        program_id = program_id or os.environ.get("MOORLOG_PROGRAM_ID") or shipped_program_id()
         self.program = Program(
             parse_pubkey(program_id, "program_id"),
             parse_pubkey(registry or os.environ.get("MOORLOG_REGISTRY"), "registry"),
@@ -64,7 +63,3 @@ def read_user_commit(
 ) -> UserCommit | None:
     """The owner's finalized account, or None if there is none yet. Defaults are `Verifier`'s."""
     return Verifier(rpc_url, owner, registry=registry, program_id=program_id).read_user_commit()
-
-
-def _shipped_program_id() -> str:
-    return str(json.loads((files("moorlog.program") / "commitment.json").read_bytes())["address"])

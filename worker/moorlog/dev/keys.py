@@ -7,7 +7,7 @@ from pathlib import Path
 from solders.keypair import Keypair
 
 from moorlog.chain.program import Program
-from moorlog.dev.chain.options import shipped_program_id
+from moorlog.chain.shipped import shipped_program_id
 from moorlog.dev.folder import keep_secret
 
 

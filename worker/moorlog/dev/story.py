@@ -1,12 +1,10 @@
 """What `moorlog demo` shows. Every line of it is checked, and a surprise is an error."""
 
-import json
 import textwrap
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +16,7 @@ from moorlog.anchoring.waiting import wait_until_anchored
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Commit
+from moorlog.chain.shipped import shipped_idl
 from moorlog.chain.transport import RefusedError
 from moorlog.client.verify import verify_bundle
 from moorlog.errors import MoorlogError
@@ -114,9 +113,8 @@ class Story:
         try:
             execute(self.gateway, [instruction], [authority])
         except RefusedError as refusal:
-            idl = json.loads((files("moorlog.program") / "commitment.json").read_bytes())
             code = refusal.data["err"]["InstructionError"][1]["Custom"]
-            (error,) = (each for each in idl["errors"] if each["code"] == code)
+            (error,) = (each for each in shipped_idl()["errors"] if each["code"] == code)
             self._say(f"{what}: refused by the program ({error['name']}: {error['msg']})")
         else:
             raise MoorlogError(f"the program accepted: {what}")

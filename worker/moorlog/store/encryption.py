@@ -48,11 +48,10 @@ class MasterKeys:
 
     def __init__(self, current: bytes, previous: bytes | None = None) -> None:
         self.current_id = self._id_of(current)
-        self._ciphers = {
-            self._id_of(key): AESGCM(derive(key, "wrapping key"))
-            for key in (current, previous)
-            if key is not None
-        }
+        held = [current, previous] if previous else [current]
+        self._ciphers = {self._id_of(key): AESGCM(derive(key, "wrapping key")) for key in held}
+        # Not from the root secret, which a stolen master key would yield even after a rotation.
+        self.session_keys = [derive(key, "session token") for key in held]
 
     def __contains__(self, master_key_id: bytes) -> bool:
         return master_key_id in self._ciphers

@@ -5,6 +5,7 @@ from collections import deque
 from hashlib import sha256
 from pathlib import Path
 
+import msgspec
 from solders.account import Account
 from solders.hash import Hash
 from solders.keypair import Keypair
@@ -12,10 +13,11 @@ from solders.message import MessageV1
 from solders.pubkey import Pubkey
 from solders.transaction import VersionedTransaction
 
+from moorlog.chain.shipped import shipped_program, shipped_program_id
 from moorlog.dev.chain.budget import budget_of
 from moorlog.dev.chain.disk import Disk, Entry, Record
 from moorlog.dev.chain.ledger import Ledger
-from moorlog.dev.chain.options import ChainOptions, shipped_program, shipped_program_id
+from moorlog.dev.chain.options import ChainOptions
 from moorlog.dev.chain.params import Commitment
 from moorlog.dev.chain.runtime import NO_ACCOUNT, Outcome, Runtime, with_lamports
 from moorlog.dev.chain.views import meta_json
@@ -23,6 +25,14 @@ from moorlog.dev.chain.views import meta_json
 _FAUCET_LAMPORTS = 5 * 10**18
 _SLOTS_RESERVED_AT_ONCE = 32
 SLOTS_OF_FEE_HISTORY = 150
+
+
+class Activity(msgspec.Struct, rename="camel"):
+    """What the node has done since it started."""
+
+    requests: int = 0  # apart from `local_*`
+    instructions: int = 0  # in the transactions that landed
+    last_landed_at: float = 0
 
 
 class Node:
@@ -39,6 +49,7 @@ class Node:
         if self._disk.account(self.faucet.pubkey()) is None:
             self.ledger.overwrite(self.faucet.pubkey(), with_lamports(NO_ACCOUNT, _FAUCET_LAMPORTS))
 
+        self.activity = Activity()
         self.paused = False
         self.finality_held = False
         self.lowest_prices: deque[tuple[int, int]] = deque(maxlen=SLOTS_OF_FEE_HISTORY)
@@ -160,6 +171,8 @@ class Node:
             meta=meta_json(accounts, outcome),
         )
         self.ledger.append(Entry(record, frozenset(accounts), list(outcome.writes)), outcome.writes)
+        self.activity.instructions += len(transaction.message.instructions)
+        self.activity.last_landed_at = time.time()
         price = budget_of(transaction.message).unit_price
         if self.lowest_prices and self.lowest_prices[-1][0] == self.slot:
             price = min(price, self.lowest_prices.pop()[1])

@@ -1,11 +1,7 @@
-"""What can be chosen about a local chain, and the program that it runs."""
+"""What can be chosen about a local chain."""
 
-import json
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Literal
-
-from solders.pubkey import Pubkey
 
 
 @dataclass(frozen=True)
@@ -17,12 +13,3 @@ class ChainOptions:
     """Blocks for which a blockhash is accepted. Raise it along with the speed of slots."""
     v1: Literal["on", "inactive", "unknown"] = "on"
     """A node may know v1 transactions while the feature is `inactive`, or predate them."""
-
-
-def shipped_program_id() -> Pubkey:
-    idl = json.loads(files("moorlog.program").joinpath("commitment.json").read_bytes())
-    return Pubkey.from_string(idl["address"])
-
-
-def shipped_program() -> bytes:
-    return files("moorlog.program").joinpath("commitment.so").read_bytes()
