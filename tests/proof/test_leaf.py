@@ -44,6 +44,21 @@ def test_a_leaf_is_the_hash_of_the_whole_canonical_object(content, metadata):
     assert leaf.draft(content, metadata).leaf(b"\7" * 16) == wanted
 
 
+def test_every_character_is_spelt_as_the_rfc_spells_it():
+    every = "".join(chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF)
+    keys = dict.fromkeys(every[:128][::-1], True)
+    for metadata in ({"text": every}, keys, {"\U0001f600": 1, "\ufb33": 2}):
+        assert leaf.canonical(metadata) == rfc8785.dumps(metadata)
+    whole = rfc8785.dumps({"content": every, "metadata": {}, "salt": "", "v": 1})
+    assert leaf.hash_leaf(every, {}, b"") == sha256(b"\0" + whole).digest()
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(metadatas)
+def test_stored_metadata_has_the_canonical_form_that_it_was_written_with(metadata):
+    assert leaf.canonical_of_jsonb(json.dumps(metadata)) == rfc8785.dumps(metadata)
+
+
 @pytest.mark.parametrize(
     ("content", "metadata", "cause"),
     [

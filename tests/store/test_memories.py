@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -14,7 +15,7 @@ from moorlog.proof.leaf import draft, hash_leaf
 from moorlog.proof.tree import Span
 from moorlog.settings import Settings
 from moorlog.store import memories, nodes
-from moorlog.store.encryption import DamageError, WrongMasterKeyError, user_id_of
+from moorlog.store.encryption import DamageError, RootSecret, WrongMasterKeyError, user_id_of
 from tests.support import rfc9162
 from tests.support.logs import anchor, export, flip_bit, new_owner, query, tamper, vault_of, write
 from tests.support.strategies import contents, metadatas
@@ -56,6 +57,35 @@ def test_any_memory_reads_back_to_the_leaf_and_checksum_that_it_was_written_with
     settings(derandomize=True, deadline=None, max_examples=60)(
         given(contents, metadatas)(round_trip)
     )()
+
+
+@pytest.mark.parametrize(
+    ("kind", "items"),
+    [
+        ("bytea", [b"", b'"\\,{}', bytes(range(256))]),
+        ("bigint", [-(2**63), 0, 2**63 - 1]),
+        ("bigint", [1, None]),
+        ("uuid", [UUID(int=0), UUID(int=2**128 - 1)]),
+        ("text", ["NULL", "", "5Kx", "é名"]),
+        ("text", ['"', "\\", "\n", "a,b", "{}", " "]),
+        ("text", []),
+    ],
+)
+def test_an_array_reaches_postgres_as_it_was_given(stack, kind, items):
+    assert query(stack, f"SELECT CAST(:items AS {kind}[])", items=items) == [(items,)]
+
+
+def test_a_connection_that_the_server_ended_is_replaced_before_it_is_used(stack):
+    ((backend,),) = query(stack, "SELECT pg_backend_pid()")
+    with stack.postgres.connect() as other:
+        other.execute("SELECT pg_terminate_backend(%s, 60000)", (backend,))
+    assert query(stack, "SELECT pg_backend_pid()") != [(backend,)]
+
+
+def test_a_run_of_digests_is_each_numbers_digest():
+    secret = RootSecret(bytes(32))
+    for number, digest in zip(range(300), secret.digests("salt", b"file"), strict=False):
+        assert digest == secret.digest("salt", b"file" + number.to_bytes(8))
 
 
 def test_neither_content_nor_salt_is_stored_in_the_clear(stack):

@@ -8,7 +8,7 @@ from typing import Self
 from uuid import UUID
 
 import structlog
-from sqlalchemy import Connection
+from sqlalchemy import Connection, event
 
 from moorlog.archive.bucket import Bucket, open_bucket
 from moorlog.chain.gateway import Gateway
@@ -16,7 +16,7 @@ from moorlog.chain.transport import ChainError, Transport, UnavailableError, Wro
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
 from moorlog.store import alarms, logs, tallies
-from moorlog.store.database import connect
+from moorlog.store.database import connect, prefer_indexes
 
 log = structlog.get_logger()
 
@@ -34,10 +34,12 @@ class HaltError(MoorlogError):
 class Context:
     """One process's connections. Make it after the fork."""
 
-    def __init__(self, settings: SweepSettings) -> None:
+    def __init__(self, settings: SweepSettings, *, scans_tables: bool = False) -> None:
         self.settings = settings
         self.program = settings.program
         self.engine = connect(settings.database_url)
+        if not scans_tables:
+            event.listen(self.engine, "begin", prefer_indexes)
         self.gateway = Gateway(
             Transport(
                 settings.rpc_url,

@@ -70,7 +70,10 @@ def _follow_statuses(context: Context, page: Sequence[Pending], *, history: bool
 def _record_landed(context: Context, landed: Mapping[str, Status]) -> None:
     final = {each for each, status in landed.items() if status.confirmation_status == "finalized"}
     with context.engine.begin() as db:
-        slots = {b: landed[str(b.tx_signature)].slot for b in batches.in_flight(db, landed)}
+        # Finality takes many looks, at most of which there is nothing new to read batches for.
+        known = batches.confirmed_slots(db, landed)
+        news = final | {each for each, status in landed.items() if status.slot != known[each]}
+        slots = {b: landed[str(b.tx_signature)].slot for b in batches.in_flight(db, news)}
         # After a fork, the same transaction can be confirmed again in another slot.
         confirmed = {batch: slot for batch, slot in slots.items() if slot != batch.slot}
         finalized = {batch: slot for batch, slot in slots.items() if batch.tx_signature in final}

@@ -43,7 +43,7 @@ def register(app: Celery, settings: WorkerSettings) -> None:
 def audit_if_due(settings: WorkerSettings) -> Report | None:
     """One that fails or is killed stays due, and is tried again at the next wake-up."""
     try:
-        with Context(settings) as context, own_session(context.engine) as db:
+        with Context(settings, scans_tables=True) as context, own_session(context.engine) as db:
             if not try_lock(db, "moorlog audit"):
                 return None
             with db.begin():

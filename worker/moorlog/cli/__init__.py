@@ -1,5 +1,6 @@
 """The `moorlog` command. Each subcommand is imported only when it runs, so `--help` is instant."""
 
+import gc
 import sys
 from io import TextIOWrapper
 from pathlib import Path
@@ -23,6 +24,7 @@ COMMANDS = {
     "beat": ("daemons:beat", "Run the clock that wakes the workers."),
     "api": ("api:api", "Serve the HTTP API."),
     "apikey": ("apikey:apikey", "Create, list and revoke API keys."),
+    "mcp": ("mcp:mcp", "Offer a log to an MCP host, over stdio."),
     "sweep": ("sweep:sweep", "Anchor new memories now."),
     "status": ("status:status", "Show the backlog, and why anything is stalled."),
     "import": ("memories:import_", "Append the memories in a file."),
@@ -71,6 +73,10 @@ def main(env_files: tuple[Path, ...]) -> None:
     from moorlog.logging import configure_logging
 
     configure_logging()
+    # Bulk work makes small objects by the million, and each full collection would walk through
+    # every imported module as well. That took a fifth of a sweep's time.
+    gc.freeze()
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal takes Unicode
     for env_file in reversed(env_files):

@@ -10,6 +10,8 @@ import os
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from hashlib import sha256
 from tempfile import TemporaryFile
 from typing import IO
@@ -23,6 +25,7 @@ from moorlog.memory.files import Record
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
 from moorlog.store import memories, users
+from moorlog.store.database import prefer_indexes
 from moorlog.store.encryption import user_id_of
 
 # One chunk is one transaction, during which other writers to the same logs wait.
@@ -76,14 +79,20 @@ def import_records(
     records: Iterable[Record],
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Imported:
-    with TemporaryFile() as file:
+    with TemporaryFile() as file, ThreadPoolExecutor(1) as background:
         spool = _Spool(file)
         for chunk in _chunks(records):
             spool.add(chunk)
         done = added = 0
-        for chunk in spool:
-            added += _append(vault, chunk, spool.fingerprint, done)
-            done += len(chunk)
+        chunks = _encrypted(vault, spool)
+        encrypt_next = partial(next, chunks, None)
+        upcoming = background.submit(encrypt_next)
+        while logs := upcoming.result():
+            upcoming = background.submit(encrypt_next)  # while Postgres is busy with this one
+            with vault.engine.begin() as db:
+                prefer_indexes(db)
+                added += memories.append_new(db, logs)
+            done += sum(map(len, logs.values()))
             on_progress(done, spool.count)
     return Imported(memories=done, added=added)
 
@@ -101,15 +110,17 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[_Entry]]:
         yield chunk
 
 
-def _append(vault: Vault, chunk: list[_Entry], fingerprint: bytes, first_place: int) -> int:
-    owners = {raw: Pubkey(raw) for raw in {owner for owner, _, _ in chunk}}
-    with vault.engine.begin() as db:
-        data_keys = users.writing_keys(db, vault.master_keys, owners.values())
-    writers = {raw: (user_id_of(owner), data_keys[owner]) for raw, owner in owners.items()}
-    by_user: dict[UUID, list[memories.Sealed]] = defaultdict(list)
-    for place, (owner, content, metadata) in enumerate(chunk, first_place):
-        user_id, key = writers[owner]
-        salt = vault.secret.digest("import salt", fingerprint + place.to_bytes(8))[:SALT_SIZE]
-        by_user[user_id].append(memories.Sealed.of(Draft(content, metadata), salt, key))
-    with vault.engine.begin() as db:
-        return memories.append_new(db, by_user)
+def _encrypted(vault: Vault, spool: _Spool) -> Iterator[dict[UUID, list[memories.Sealed]]]:
+    """Each chunk's memories, by log."""
+    salts = vault.secret.digests("import salt", prefix=spool.fingerprint)
+    for chunk in spool:
+        owners = {raw: Pubkey(raw) for raw in {owner for owner, _, _ in chunk}}
+        with vault.engine.begin() as db:
+            prefer_indexes(db)
+            by_owner = users.writing_keys(db, vault.master_keys, owners.values())
+        data_keys = {raw: by_owner[owner] for raw, owner in owners.items()}
+        logs: dict[bytes, list[memories.Sealed]] = defaultdict(list)
+        for (raw, content, metadata), salt in zip(chunk, salts, strict=False):
+            draft = Draft(content, metadata)
+            logs[raw].append(memories.Sealed.of(draft, salt[:SALT_SIZE], data_keys[raw]))
+        yield {user_id_of(owners[raw]): log for raw, log in logs.items()}

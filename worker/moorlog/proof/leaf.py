@@ -5,10 +5,11 @@ import re
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+import msgspec
 import rfc8785
 
 from moorlog.errors import InputError
-from moorlog.proof.strict_json import MAX_SAFE_INTEGER
+from moorlog.proof.strict_json import MAX_SAFE_INTEGER, parse_stored
 
 SALT_SIZE = 16
 MAX_CONTENT_BYTES = 1024 * 1024
@@ -19,6 +20,7 @@ Metadata = dict[str, Any]
 
 MEMORY_ID = re.compile(r"[0-9a-f]{64}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_encode_plain = msgspec.json.Encoder(order="sorted").encode
 
 
 class Draft(NamedTuple):
@@ -31,15 +33,43 @@ class Draft(NamedTuple):
         # The four keys stand in canonical order, so this is the canonical form of the whole.
         return sha256(
             b'\x00{"content":%b,"metadata":%b,"salt":"%b","v":1}'
-            % (rfc8785.dumps(self.content), self.metadata, salt.hex().encode())
+            % (_encode_plain(self.content), self.metadata, salt.hex().encode())
         ).digest()
 
 
 def canonical(metadata: Metadata) -> bytes:
     try:
-        return rfc8785.dumps(metadata)
+        return _encode_plain(metadata) if _is_plain(metadata) else rfc8785.dumps(metadata)
     except (rfc8785.CanonicalizationError, UnicodeError, RecursionError):
         raise InputError("metadata has no canonical JSON form") from None
+
+
+def canonical_of_jsonb(stored: str) -> bytes:
+    """The canonical form of metadata as Postgres spells it."""
+    try:
+        if _is_plain(metadata := msgspec.json.decode(stored)):
+            return _encode_plain(metadata)
+    except (msgspec.DecodeError, RecursionError):
+        pass
+    return canonical(parse_stored(stored))
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether sorted JSON is canonical, which msgspec writes ten times as fast as `rfc8785`.
+
+    The two differ only in how they spell doubles, and in how they sort keys that are not ASCII.
+    """
+    kind = type(value)
+    if kind is dict:
+        for key, member in value.items():
+            if not (type(key) is str and key.isascii() and _is_plain(member)):
+                return False
+        return True
+    if kind is list:
+        return all(map(_is_plain, value))
+    if kind is int:
+        return -MAX_SAFE_INTEGER <= int(value) <= MAX_SAFE_INTEGER
+    return kind is str or kind is bool or value is None
 
 
 def hash_leaf(content: str, metadata: Metadata, salt: bytes) -> bytes:
@@ -58,7 +88,8 @@ def draft(content: object, metadata: object = None) -> Draft:
     if not isinstance(metadata, dict):
         raise InputError("metadata must be a JSON object")
     _check_value(metadata, depth=1)
-    _check_supersedes(metadata.get("supersedes", []))
+    if "supersedes" in metadata:
+        _check_supersedes(metadata["supersedes"])
     encoded = canonical(metadata)
     _check_size("metadata", len(encoded), MAX_METADATA_BYTES)
     return Draft(content, encoded)
@@ -80,6 +111,11 @@ def _check_value(value: object, depth: int) -> None:
             _check_text("metadata", value)
             if "\0" in value:
                 raise InputError("metadata holds a NUL character, which Postgres can't store")
+        case int():
+            if abs(value) > MAX_SAFE_INTEGER:
+                raise InputError(
+                    "metadata holds an integer beyond ±(2^53 - 1); write it as a string"
+                )
         case dict() | list() if depth > MAX_METADATA_DEPTH:
             raise InputError(f"metadata is nested more than {MAX_METADATA_DEPTH} levels deep")
         case dict() | list() if len(value) > MAX_METADATA_BYTES:
@@ -93,11 +129,9 @@ def _check_value(value: object, depth: int) -> None:
         case list():
             for member in value:
                 _check_value(member, depth + 1)
-        case int() if abs(value) > MAX_SAFE_INTEGER:
-            raise InputError("metadata holds an integer beyond ±(2^53 - 1); write it as a string")
         case float() if not math.isfinite(value):
             raise InputError("metadata holds NaN or a number too large for a double")
-        case None | int() | float():
+        case None | float():
             pass
         case _:
             raise InputError(f"metadata holds a {type(value).__name__}, which is not JSON")

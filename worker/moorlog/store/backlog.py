@@ -8,6 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from moorlog.store.database import run
+from moorlog.store.logs import appends_up_to_counts
 
 
 class Backlog(NamedTuple):
@@ -82,11 +83,9 @@ def retire(
     """Take anchored writes off the backlog, and say how long they waited, by histogram bucket."""
     rows = run(
         db,
-        """
+        f"""
         WITH retired AS (
-            DELETE FROM appends
-            USING unnest(CAST(:user_ids AS uuid[]), CAST(:counts AS bigint[])) final (id, count)
-            WHERE user_id = final.id AND to_count <= final.count AND archived
+            DELETE FROM appends WHERE {appends_up_to_counts("archived")}
             RETURNING to_count - from_count AS leaves,
                       date_part('epoch', clock_timestamp() - written_at) AS seconds
         )

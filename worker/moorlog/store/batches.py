@@ -15,7 +15,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Tip
-from moorlog.store.database import IN_SCOPE, run
+from moorlog.store.database import IN_SCOPE, fetch, run
 
 State = Literal["sealed", "submitted", "confirmed", "finalized"]
 
@@ -31,6 +31,10 @@ BATCH_IS_DUE = """
     state = 'sealed' AND not_before <= now()
     AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
 """
+# For statements that find their batches by key. Nearly all batches are finalized, so a literal
+# state would tell the planner to expect none, and to loop over all that have it for each key.
+_IS_SEALED = "state = (SELECT 'sealed')"
+_IS_UNFINALIZED = "(state = 'finalized') = (SELECT false)"
 
 
 class Batch(NamedTuple):
@@ -125,11 +129,13 @@ def claim_sealed(db: Connection, limit: int, seconds: float, only: UUID | None) 
 
 
 def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:
+    if not claimed:
+        return
     run(
         db,
         f"""
         UPDATE batches b SET not_before = now() + make_interval(secs => :delay)
-        FROM {_THESE} AND state = 'sealed'
+        FROM {_THESE} AND {_IS_SEALED}
         """,
         delay=delay,
         **_keys(claimed),
@@ -138,7 +144,7 @@ def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> Non
 
 def still_sealed(db: Connection, claimed: Collection[Batch]) -> set[UUID]:
     """Another task may have taken the batch, or a restore have put other leaves in its range."""
-    sealed = f"SELECT id, merkle_root FROM batches b, {_THESE} AND state = 'sealed'"
+    sealed = f"SELECT id, merkle_root FROM batches b, {_THESE} AND {_IS_SEALED}"
     roots = {row.id: row.merkle_root for row in run(db, sealed, **_keys(claimed))}
     return {batch.id for batch in claimed if roots.get(batch.id) == batch.merkle_root}
 
@@ -146,11 +152,11 @@ def still_sealed(db: Connection, claimed: Collection[Batch]) -> set[UUID]:
 def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
     run(
         db,
-        """
+        f"""
         UPDATE batches b SET state = 'submitted', tx_signature = sent.signature
         FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
                     CAST(:signatures AS text[])) sent (user_id, to_count, signature)
-        WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND state = 'sealed'
+        WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND {_IS_SEALED}
         """,
         signatures=list(signatures.values()),
         **_keys(signatures),
@@ -159,7 +165,7 @@ def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
 
 def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
     """The batches that wait on these transactions."""
-    rows = run(
+    rows = fetch(
         db,
         f"""
         SELECT {_COLUMNS} FROM batches b
@@ -168,7 +174,21 @@ def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
         """,
         signatures=list(signatures),
     )
-    return [Batch(*row) for row in rows.all()]
+    return [Batch(*row) for row in rows]
+
+
+def confirmed_slots(db: Connection, signatures: Collection[str]) -> dict[str, int | None]:
+    """The slot on record for each transaction. Its batches move together, so one speaks for all."""
+    rows = fetch(
+        db,
+        """
+        SELECT signature, (SELECT slot FROM batches WHERE tx_signature = signature
+                           AND state IN ('submitted', 'confirmed') LIMIT 1)
+        FROM unnest(CAST(:signatures AS text[])) signature
+        """,
+        signatures=list(signatures),
+    )
+    return dict(rows)
 
 
 def confirm(db: Connection, slots: Mapping[Batch, int]) -> None:
@@ -181,11 +201,10 @@ def finalize(db: Connection, slots: Mapping[Batch, int | None]) -> list[Batch]:
     Its commit shows that theirs landed, but after a fork not in which transaction or slot.
     """
     is_next = """
-        NOT EXISTS (
-            SELECT FROM batches earlier
-            WHERE earlier.user_id = b.user_id AND earlier.to_count < b.to_count
-              AND earlier.state = 'confirmed'
-              AND earlier.tx_signature <> ALL(CAST(:signatures AS text[])))
+        (SELECT state FROM batches earlier
+         WHERE earlier.user_id = b.user_id AND earlier.to_count < b.to_count
+           AND (state = 'finalized' OR tx_signature <> ALL(CAST(:signatures AS text[])))
+         ORDER BY to_count DESC LIMIT 1) IS DISTINCT FROM 'confirmed'
     """
     return _land(db, slots, "finalized", is_next)
 
@@ -203,7 +222,7 @@ def _land(
                     CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
              landed (user_id, to_count, signature, slot)
         WHERE (b.user_id, b.to_count) = (landed.user_id, landed.to_count)
-          AND tx_signature = signature AND state <> 'finalized' AND {condition}
+          AND tx_signature = signature AND {_IS_UNFINALIZED} AND {condition}
         RETURNING id
         """,
         state=state,

@@ -1,12 +1,18 @@
 """Connections to Postgres."""
 
+import select
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Format
 from sqlalchemy import Connection, CursorResult, Engine, create_engine, event, text
+from sqlalchemy.exc import InvalidatePoolError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from moorlog.errors import InputError
 from moorlog.proof.strict_json import parse_stored
@@ -16,6 +22,9 @@ _DEFAULTS = {"connect_timeout": "10", "application_name": "moorlog", "client_enc
 
 # A condition for queries that take `only`: one user's id, or None for every user.
 IN_SCOPE = "(CAST(:only AS uuid) IS NULL OR user_id = :only)"
+
+_TRUSTED_SECONDS = 1
+_statement = lru_cache(maxsize=512)(text)
 
 
 def connect(url: str, **engine_options: Any) -> Engine:
@@ -27,13 +36,44 @@ def connect(url: str, **engine_options: Any) -> Engine:
     engine = create_engine(
         "postgresql+psycopg://",
         connect_args=parameters,
-        pool_pre_ping=True,
         hide_parameters=True,
         json_deserializer=lambda stored: parse_stored(stored.decode()),
         **engine_options,
     )
     event.listen(engine, "do_connect", lambda _, __, given, named: Driver.open(*given, **named))
+    event.listen(engine, "do_execute", _choose_format)
+    event.listen(engine, "checkout", _replace_if_dead)
     return engine
+
+
+def _replace_if_dead(driver: Driver, entry: ConnectionPoolEntry, _proxy: object) -> None:
+    """`pool_pre_ping`, without its round trip for a connection that is in constant use.
+
+    A server that ends a session says so, which leaves something to read on the socket.
+    """
+    now = time.monotonic()
+    idle, entry.info["taken_at"] = now - entry.info.get("taken_at", now), now
+    try:
+        (socket := select.poll()).register(driver, select.POLLIN)
+        if idle > _TRUSTED_SECONDS or socket.poll(0):
+            driver.execute("SELECT")
+            driver.rollback()
+    except psycopg.Error:
+        raise InvalidatePoolError from None
+
+
+def _choose_format(cursor: psycopg.Cursor, _sql: str, _parameters: Any, context: Any) -> None:
+    if context is not None and context.execution_options.get("binary"):
+        cursor.format = Format.BINARY
+
+
+def prefer_indexes(db: Connection) -> None:
+    """For the rest of a transaction whose queries all look rows up by key.
+
+    Queues go from empty to full between two ANALYZEs, and a prepared plan outlives its table's
+    size. A scan that was cheap when it was planned would then be repeated for every log.
+    """
+    _driver(db).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
 
 
 def keep_session(db: Connection) -> None:
@@ -44,7 +84,12 @@ def keep_session(db: Connection) -> None:
 
 
 def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
-    return db.execute(text(sql), parameters)
+    return db.execute(_statement(sql), parameters)
+
+
+def fetch(db: Connection, sql: str, **parameters: Any) -> Sequence[tuple[Any, ...]]:
+    """Many rows, in Postgres's binary format, which spares both sides the hex and the parsing."""
+    return db.execute(_statement(sql), parameters, execution_options={"binary": True}).all()
 
 
 def stream(

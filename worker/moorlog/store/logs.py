@@ -10,7 +10,7 @@ from uuid import UUID, uuid4
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Frontier, Span, split_hashes
-from moorlog.store.database import run
+from moorlog.store.database import fetch, run
 from moorlog.store.memories import ROW_OVERHEAD
 
 Stall = Literal["diverged", "damaged"]
@@ -43,7 +43,7 @@ def claim_changed(db: Connection, limit: int, only: UUID | None) -> list[Log]:
 
 
 def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[Log]:
-    rows = run(
+    rows = fetch(
         db,
         """
         SELECT changed.user_id, (SELECT owner_pubkey FROM users WHERE id = changed.user_id), log.*
@@ -59,7 +59,7 @@ def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[
     )
     return [
         Log(user_id, owner, Frontier(size, split_hashes(frontier)), root, stall)
-        for user_id, owner, size, frontier, root, stall in rows.all()
+        for user_id, owner, size, frontier, root, stall in rows
     ]
 
 
@@ -88,16 +88,25 @@ def unarchived(db: Connection, user_ids: Collection[UUID], share: int) -> list[U
     ]
 
 
+def appends_up_to_counts(condition: str) -> str:
+    """Picks the `appends` of `:user_ids` that end by `:counts`, with one look-up for each log.
+
+    As a join it would be quadratic whenever the last ANALYZE found the queue empty.
+    """
+    return f"""
+        ctid = ANY(ARRAY(
+            SELECT unnest(ARRAY(SELECT ctid FROM appends
+                                WHERE user_id = log.id AND to_count <= log.count AND {condition}))
+            FROM unnest(CAST(:user_ids AS uuid[]), CAST(:counts AS bigint[])) log (id, count)))
+    """
+
+
 def mark_archived(db: Connection, to_counts: Mapping[UUID, int]) -> None:
     run(
         db,
-        """
-        UPDATE appends SET archived = true
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[])) done (id, reached)
-        WHERE user_id = done.id AND to_count <= reached AND NOT archived
-        """,
+        f"UPDATE appends SET archived = true WHERE {appends_up_to_counts('NOT archived')}",
         user_ids=list(to_counts),
-        to_counts=list(to_counts.values()),
+        counts=list(to_counts.values()),
     )
 
 

@@ -1,9 +1,7 @@
 """Appending encrypted memories to logs, and reading them back in ranges."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple, Self
 from uuid import UUID
 
@@ -11,11 +9,10 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.errors import InputError
-from moorlog.proof.leaf import Draft, canonical
-from moorlog.proof.strict_json import parse_stored
+from moorlog.proof.leaf import Draft, canonical_of_jsonb
 from moorlog.proof.tree import Span
 from moorlog.store import users
-from moorlog.store.database import copy_in, run, stream
+from moorlog.store.database import copy_in, fetch, run, stream
 from moorlog.store.encryption import DataKey, checksum
 
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
@@ -67,6 +64,10 @@ class _Append(NamedTuple):
     to_count: int
     size: int
 
+    @classmethod
+    def of(cls, user_id: UUID, start: int, new: Sequence[Sealed]) -> Self:
+        return cls(user_id, start, start + len(new), sum(each.size for each in new))
+
 
 def append_one(db: Connection, user_id: UUID, memory: Sealed) -> int:
     """Append in one statement, and return the index. The user's row lock puts writers in order."""
@@ -98,24 +99,28 @@ def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int
     """Append, in order, those memories that their logs don't hold yet. Returns how many."""
     lengths = users.lock(db, memories)
     held = _held(db, memories)
-    appends, rows = [], []
-    for user_id, offered in memories.items():
-        start = lengths[user_id]
-        if new := [memory for memory in offered if memory.leaf_hash not in held]:
-            appends.append(_Append(user_id, start, start + len(new), sum(m.size for m in new)))
-        rows += [
-            (
-                *(user_id, index, each.checksum(user_id, index), each.leaf_hash, each.data_key_id),
-                *(each.iv, each.ciphertext, _JSONB_VERSION + each.metadata),
-            )
-            for index, each in enumerate(new, start)
-        ]
-    if rows:
+    runs = [
+        (user_id, lengths[user_id], new)
+        for user_id, offered in memories.items()
+        if (new := [memory for memory in offered if memory.leaf_hash not in held])
+    ]
+    # Made as they are sent, so that Postgres stores the first while the last are checksummed.
+    rows = (
+        (user_id, index, each.checksum(user_id, index), *_copied(each))
+        for user_id, start, new in runs
+        for index, each in enumerate(new, start)
+    )
+    if runs:
         columns = {"user_id": "uuid", "leaf_index": "int8", "checksum": "int8"}
         columns |= {"leaf_hash": "bytea", "data_key_id": "int8", "iv": "bytea"}
         copy_in(db, "memories", columns | {"ciphertext": "bytea", "metadata": "bytea"}, rows)
-        _record(db, appends)
-    return len(rows)
+        _record(db, [_Append.of(*each) for each in runs])
+    return sum(len(new) for _, _, new in runs)
+
+
+def _copied(memory: Sealed) -> tuple[bytes, int, bytes, bytes, bytes]:
+    metadata = _JSONB_VERSION + memory.metadata
+    return memory.leaf_hash, memory.data_key_id, memory.iv, memory.ciphertext, metadata
 
 
 def _held(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> set[bytes]:
@@ -157,12 +162,12 @@ def _record(db: Connection, appends: Sequence[_Append]) -> None:
 
 def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
     """One span of each log, in order, as it is stored: the caller checks for gaps and damage."""
-    found = run(
+    found = fetch(
         db,
         """
-        SELECT wanted.user_id, stored.*
+        SELECT number, stored.*
         FROM unnest(CAST(:user_ids AS uuid[]), CAST(:starts AS bigint[]), CAST(:ends AS bigint[]))
-             wanted (user_id, first, past),
+             WITH ORDINALITY wanted (user_id, first, past, number),
              LATERAL (
                  SELECT leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, ciphertext,
                         CAST(metadata AS text), request_key
@@ -175,22 +180,11 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
         starts=[span.start for span in spans.values()],
         ends=[span.end for span in spans.values()],
     )
-    rows: dict[UUID, list[Row]] = defaultdict(list)
-    for (
-        user_id,
-        index,
-        total,
-        created_at,
-        leaf,
-        key_id,
-        iv,
-        sealed,
-        metadata,
-        request,
-    ) in found.all():
+    logs: list[list[Row]] = [[] for _ in spans]
+    for number, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
         memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
-        rows[user_id].append(Row(index, total, created_at, memory))
-    return rows
+        logs[number - 1].append(Row(index, total, created_at, memory))
+    return dict(zip(spans, logs, strict=True))
 
 
 def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row]]:
@@ -210,9 +204,8 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
         yield user_id, Row(index, total, created_at, memory)
 
 
-@lru_cache(maxsize=128)
 def _canonical(stored: str) -> bytes:
     try:
-        return canonical(parse_stored(stored))
+        return canonical_of_jsonb(stored)
     except InputError:
         return stored.encode()  # no writer stores this, so the checksum will say that it is damaged

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from moorlog.proof import tree
 from moorlog.proof.tree import Span
-from moorlog.store.database import copy_in, run
+from moorlog.store.database import copy_in, fetch
 from moorlog.store.encryption import DamageError
 
 # Subtrees of fewer than 16 leaves are rehashed from `memories` when needed. That leaves out seven
@@ -77,7 +77,7 @@ def read(db: Connection, wanted: Mapping[UUID, Iterable[Span]]) -> dict[UUID, St
     if not places:
         return trees
     numbers, levels, positions = map(list, zip(*places, strict=True))
-    found = run(
+    found = fetch(
         db,
         """
         SELECT number, level, position, CASE level
@@ -98,7 +98,7 @@ def read(db: Connection, wanted: Mapping[UUID, Iterable[Span]]) -> dict[UUID, St
         positions=positions,
         tile=_TILE,
     )
-    for number, level, position, hashes in found.all():
+    for number, level, position, hashes in found:
         stored = trees[user_ids[number - 1]]
         if level == 0:
             stored.tiles[position] = tree.split_hashes(hashes or b"")

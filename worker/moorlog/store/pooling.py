@@ -3,6 +3,7 @@
 from typing import Any
 
 import psycopg
+from psycopg.types.string import BytesBinaryDumper
 
 from moorlog.store.arrays import ArrayDumper
 
@@ -17,6 +18,7 @@ class Driver(psycopg.Connection):
     def open(cls, *arguments: Any, **parameters: Any) -> "Driver":
         driver = cls.connect(*arguments, **parameters)
         driver.adapters.register_dumper(list, ArrayDumper)
+        driver.adapters.register_dumper(bytes, BytesBinaryDumper)  # or COPY takes one in Python
         # A pooler gives itself away by announcing a process id of its own making.
         if driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,):
             driver._is_pooled = True
