@@ -106,7 +106,7 @@ class Postgres(Service):
         try:
             return Process(
                 program,
-                [self._programs / program, *arguments(home)],
+                [self.programs / program, *arguments(home)],
                 self.folder.log("postgres"),
                 inherited_env() | {"LC_ALL": "C"},
                 stop_signal=signal.SIGINT,  # SIGTERM would wait for clients to leave
@@ -117,7 +117,7 @@ class Postgres(Service):
             os.close(descriptor)
 
     @cached_property
-    def _programs(self) -> Path:
+    def programs(self) -> Path:
         """From PATH, unless it can't be run or is not the release that made the data."""
         version_file = self._home / "data/PG_VERSION"
         needed = version_file.read_text().strip() if version_file.exists() else None

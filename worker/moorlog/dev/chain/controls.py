@@ -3,7 +3,7 @@
 from solders.account import Account
 from solders.pubkey import Pubkey
 
-from moorlog.dev.chain.node import Node
+from moorlog.dev.chain.node import Activity, Node
 from moorlog.dev.chain.params import Unsigned
 from moorlog.dev.chain.runtime import program_data_address, with_lamports
 
@@ -13,6 +13,9 @@ _UPGRADE_AUTHORITY = slice(12, 45)  # an Option<Pubkey>, after the account's kin
 class Controls:
     def __init__(self, node: Node) -> None:
         self._node = node
+
+    def activity(self) -> Activity:
+        return self._node.activity
 
     def advance_slots(self, slots: Unsigned) -> int:
         self._node.advance(slots)

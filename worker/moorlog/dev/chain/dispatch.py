@@ -62,6 +62,7 @@ class Dispatcher:
             arguments = method.parse(rest.get("params") or [])
             with self._lock:
                 self._node.tick()
+                self._node.activity.requests += not name.startswith("local_")
                 return {"jsonrpc": "2.0", "result": method.call(*arguments), "id": request_id}
         except RpcError as error:
             return _failure(request_id, error)
