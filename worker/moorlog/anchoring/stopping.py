@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,8 +15,8 @@ _GRACE_SECONDS = 8  # Docker's default is to kill after 10
 
 
 def exit_on_sigterm() -> None:
-    """For the time before Celery takes the signal over. A container's first process ignores it."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    """Until Celery takes the signal over, there is nothing to finish or to put away."""
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 
 
 def bound_shutdown() -> None:

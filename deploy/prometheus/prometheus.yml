@@ -1,0 +1,10 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: moorlog  # the rules look for this name
+    static_configs:
+      - targets: ["127.0.0.1:9464"]  # each worker's MOORLOG_METRICS_URL
