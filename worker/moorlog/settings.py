@@ -12,8 +12,7 @@ from pydantic import (
     Field,
     PlainValidator,
     ValidationError,
-    ValidationInfo,
-    field_validator,
+    model_validator,
 )
 from solders.keypair import Keypair
 from solders.pubkey import Pubkey
@@ -196,17 +195,16 @@ class RecallSettings(SettingsGroup):
 
 class LlmSettings(SettingsGroup):
     llm_url: HttpUrl | None = None
-    llm_model: Annotated[str | None, Field(validate_default=True)] = None
+    llm_model: str | None = None
     llm_api_key: Token | None = None
     llm_timeout: Seconds = 60
     llm_rate_limit: PerMinute = 120
 
-    @field_validator("llm_model")
-    @classmethod
-    def _comes_with_its_url(cls, model: str | None, others: ValidationInfo) -> str | None:
-        if (model is None) != (others.data.get("llm_url", model) is None):
-            raise ValueError("set it together with MOORLOG_LLM_URL")
-        return model
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.llm_url is None) != (self.llm_model is None):
+            raise InputError("set both MOORLOG_LLM_URL and MOORLOG_LLM_MODEL, or neither")
+        return self
 
 
 class McpSettings(SettingsGroup):

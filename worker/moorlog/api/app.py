@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from moorlog.api import failures, health, keys, memories, sign_in, wire
+from moorlog.api import agent, failures, health, keys, memories, page, sign_in, wire
 from moorlog.api.service import Service
 
 log = structlog.get_logger()
@@ -27,7 +27,7 @@ def create_app(service: Service) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
-    for part in (memories, sign_in, keys, health):
+    for part in (memories, agent, sign_in, keys, page, health):
         app.include_router(part.router)
     failures.explain_in(app)
     app.add_middleware(_Discreet)

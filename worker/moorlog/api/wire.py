@@ -17,6 +17,7 @@ from moorlog.proof.strict_json import parse_input
 MAX_BODY_BYTES = 4 * 1024 * 1024
 
 SCHEMAS: dict[str, Any] = {}
+_JSON = "application/json"
 
 
 class Body(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -28,15 +29,20 @@ class Failure(msgspec.Struct, frozen=True):
 
 
 def answer(value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, media_type="application/json")
+    return Response(msgspec.json.encode(value), status, media_type=_JSON)
 
 
 def described(
-    gives: type | None, *, takes: type[Body] | None = None, status: int = 200
+    gives: type | None,
+    *,
+    takes: type[Body] | None = None,
+    status: int = 200,
+    media_type: str = _JSON,
 ) -> dict[str, Any]:
     """A route's options, which put its body and its answers in the OpenAPI document."""
+    given = _content(gives, media_type) if gives else {}
     responses: dict[int | str, Any] = {
-        status: {"description": HTTPStatus(status).phrase} | (_content(gives) if gives else {}),
+        status: {"description": HTTPStatus(status).phrase} | given,
         "4XX": {"description": "Refused; nothing was stored"} | _content(Failure),
         503: {"description": "Something that it needs is down; try again"} | _content(Failure),
     }
@@ -49,12 +55,12 @@ def described(
     }
 
 
-def _content(shape: type) -> dict[str, Any]:
+def _content(shape: type, media_type: str = _JSON) -> dict[str, Any]:
     where = "#/components/schemas/{name}"
     (schema,), named = msgspec.json.schema_components([shape], ref_template=where)
     for name, each in named.items():
         SCHEMAS[name] = _with_portable_patterns(each)
-    return {"content": {"application/json": {"schema": schema}}}
+    return {"content": {media_type: {"schema": schema}}}
 
 
 def _with_portable_patterns(schema: object) -> Any:

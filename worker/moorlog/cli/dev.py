@@ -30,7 +30,8 @@ def dev(folder: Path, services_only: bool) -> None:
             if not services_only:
                 stack.start_daemons(with_api=extras.is_installed("api"))
                 if "api" in stack.daemons:
-                    click.echo(f"The API is at {stack.env['MOORLOG_API_URL']}/docs", err=True)
+                    url = stack.env["MOORLOG_API_URL"]
+                    click.echo(f"The web page is at {url}\nThe API is at {url}/docs", err=True)
                 else:
                     click.echo(f"Running without the API, which {extras.advice('api')}", err=True)
             env_file = shlex.quote(str(stack.write_env_file()))

@@ -1,20 +1,21 @@
 """The client for asyncio."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import calls, checks
+from moorlog.client import agents, calls, checks
 from moorlog.client.base import Client
 from moorlog.client.checks import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
 from moorlog.client.verify import Verified
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
-from moorlog.proof.views import Hit, MemoryView, Receipt
+from moorlog.proof.prompts import Message
+from moorlog.proof.views import Fact, Hit, MemoryView, Receipt
 
 T = TypeVar("T")
 
@@ -51,6 +52,14 @@ class AsyncMoorlog(Client):
 
     async def recall_for_prompt(self, query: str, limit: int = 10) -> str:
         return calls.as_prompt(await self.recall(query, limit))
+
+    async def with_memories(self, messages: Sequence[Message], limit: int = 10) -> list[Message]:
+        return await self._run(agents.with_memories(self._http, messages, limit))
+
+    async def ingest(
+        self, messages: Sequence[Message], *, idempotency_key: str | None = None
+    ) -> list[Fact]:
+        return await self._run(agents.ingest(self._http, messages, idempotency_key))
 
     async def get_proof(self, memory_id: str) -> Bundle:
         return await self._run(calls.get_proof(self._http, memory_id))

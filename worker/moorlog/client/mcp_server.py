@@ -68,7 +68,7 @@ def create_server(
 
     @server.tool(annotations=_HIDES)
     async def supersede(id: MemoryId, content: Content) -> dict[str, Any]:
-        """Replace a memory that is no longer true. It leaves recall for good, but stays provable."""
+        """Replace a memory that is no longer true. It leaves recall, but stays provable."""
         async with opened() as log:
             receipt = await log.remember(content, {"supersedes": [id]})
         return {"id": receipt.id, "leafIndex": receipt.leaf_index}

@@ -97,6 +97,7 @@ class Stack:
             "MOORLOG_DATABASE_URL": services.postgres.url(_DATABASE),
             "MOORLOG_REDIS_URL": services.redis.url(),
             "MOORLOG_RPC_URL": services.chain.url,
+            "MOORLOG_PUBLIC_RPC_URL": services.chain.url,
             **self.keys.env,
             "MOORLOG_ARCHIVE_URL": archive.as_uri(),
             "MOORLOG_SWEEP_INTERVAL": os.environ.get("MOORLOG_SWEEP_INTERVAL", "").strip() or "2",
@@ -106,11 +107,13 @@ class Stack:
         }
 
     def _spawn(self, command: str) -> Process:
+        # The stack has no language model of its own, so the caller's is passed on.
+        llm = {name: it for name, it in os.environ.items() if name.startswith("MOORLOG_LLM_")}
         return Process(
             f"moorlog {command}",
             [*MOORLOG, command],
             self.folder.log(command),
-            inherited_env() | self.env,
+            inherited_env() | self.env | (llm if command == "api" else {}),
             pass_fds=[self.folder.lock_fd],
         )
 

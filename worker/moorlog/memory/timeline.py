@@ -1,6 +1,7 @@
 """One owner's batches, as the owner sees them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
+from uuid import UUID
 
 import msgspec
 from solders.pubkey import Pubkey
@@ -11,7 +12,7 @@ from moorlog.store.encryption import user_id_of
 
 
 class BatchView(msgspec.Struct, frozen=True, rename="camel"):
-    id: str
+    id: UUID
     from_count: int
     to_count: int
     merkle_root: str
@@ -27,7 +28,7 @@ def read_batches(vault: Vault, owner: Pubkey, end: int | None, limit: int) -> li
         rows = run(
             db,
             """
-            SELECT CAST(id AS text), from_count, to_count, encode(merkle_root, 'hex'), state,
+            SELECT id, from_count, to_count, encode(merkle_root, 'hex') AS merkle_root, state,
                    tx_signature, slot, sealed_at
             FROM batches WHERE user_id = :user_id AND to_count <= :end
             ORDER BY to_count DESC LIMIT :limit
@@ -36,7 +37,7 @@ def read_batches(vault: Vault, owner: Pubkey, end: int | None, limit: int) -> li
             end=2**63 - 1 if end is None else end,
             limit=limit,
         )
-        return [BatchView(*row[:-1], sealed_at=row.sealed_at.astimezone(UTC)) for row in rows]
+        return msgspec.convert(rows.all(), list[BatchView], from_attributes=True)
 
 
 def anchored_count(vault: Vault, owner: Pubkey) -> int:

@@ -24,7 +24,7 @@ _ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<\x85\u2028\u2029"}
 _RECALLED = re.compile(
     rf"{re.escape(POLICY)}"
     r"|<memories-([0-9a-f]{32})>(?s:.*?)(?:</memories-\1>|\Z)"
-    rf"|{re.escape(LISTING_HEAD)}(?:\s*\n[ \t]*- .*)*"
+    rf"|{re.escape(LISTING_HEAD)}(?:\r?\n[ \t]*- .*)*"
 )
 
 

@@ -1,5 +1,6 @@
 """HTTP on loopback, with keep-alive."""
 
+import re
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -8,6 +9,9 @@ from socketserver import ThreadingTCPServer
 from moorlog.dev.chain.dispatch import Dispatcher
 
 MAX_REQUEST_BYTES = 50 * 1024  # a validator's default
+
+# Pages from elsewhere stay out, since this node lets any caller change its accounts.
+_LOCAL_ORIGIN = re.compile(r"https?://(127\.0\.0\.1|localhost)(:\d+)?")
 
 
 class Server(ThreadingTCPServer):
@@ -25,6 +29,9 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Server
 
+    def do_OPTIONS(self) -> None:
+        self._send(b"Access-Control-Allow-Headers: Content-Type\r\n", b"")
+
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal():
@@ -32,14 +39,17 @@ class _Handler(BaseHTTPRequestHandler):
         elif int(length) > MAX_REQUEST_BYTES:
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         elif self.headers.get_content_type() != "application/json":
-            # Which also keeps web pages out: a browser asks before it sends this type.
+            # Which also makes a browser ask first whether its page may send this.
             self.send_error(HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         else:
             body = self.server.dispatcher.answer(self.rfile.read(int(length)))
-            head = (
-                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
-            )
-            self.wfile.write(head % len(body) + body)
+            self._send(b"Content-Type: application/json\r\n", body)
+
+    def _send(self, headers: bytes, body: bytes) -> None:
+        if _LOCAL_ORIGIN.fullmatch(origin := self.headers.get("Origin", "")):
+            headers += b"Access-Control-Allow-Origin: %b\r\n" % origin.encode()
+        head = b"HTTP/1.1 200 OK\r\n%bContent-Length: %d\r\n\r\n" % (headers, len(body))
+        self.wfile.write(head + body)
 
     def handle(self) -> None:
         with suppress(ConnectionError):
