@@ -27,6 +27,7 @@ def gather(db: Connection, lengths: Mapping[UUID, int], keyrings: Mapping[UUID, 
     page = list(lengths)
     columns = "user_id uuid, leaf_index int8, leaf_hash bytea, is_stored bool, reason text"
     run(db, f"CREATE TEMP TABLE losses ({columns}) ON COMMIT DROP")
+    run(db, "CREATE INDEX ON losses (user_id, leaf_index)")
     with Copies(db) as copies, Spill(db, "losses", columns) as losses:
         for user_id, row in memories.scan(db, page):
             keyring = keyrings[user_id]

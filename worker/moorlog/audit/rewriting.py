@@ -13,12 +13,13 @@ from moorlog.store.memories import ROW_OVERHEAD, Sealed
 
 _APPEND_BYTES = 1024 * 1024
 
-_PLACED = f"""
-    SELECT p.user_id, p.leaf_index, checksum # c.leaf_index # p.leaf_index AS checksum, created_at,
-           c.leaf_hash, data_key_id, iv, request_key, ciphertext,
-           CAST(convert_from(metadata, 'utf8') AS jsonb) AS metadata
-    FROM places p JOIN copies c ON (c.user_id, c.leaf_index, c.id) = (p.user_id, copy_index, copy)
-    WHERE c.{IN_PAGE}
+# Each place with its copy. OFFSET 0 holds Postgres to one look-up in an index for each, whatever
+# it guesses about tables that were filled a moment ago; so does it below.
+_WITH_COPIES = """
+    places p, LATERAL (
+        SELECT checksum # copy_index # p.leaf_index AS checksum, created_at, data_key_id, iv,
+               request_key, ciphertext, CAST(convert_from(metadata, 'utf8') AS jsonb) AS metadata
+        FROM copies WHERE (user_id, leaf_index, id) = (p.user_id, copy_index, copy) OFFSET 0) c
 """
 _COLUMNS = """
     user_id, leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, request_key, ciphertext,
@@ -29,8 +30,8 @@ _FIXED = "unnest(CAST(:page AS uuid[]), CAST(:sizes AS bigint[])) fixed (user_id
 
 def write_memories(db: Connection, page: list[UUID]) -> int:
     """Returns how many rows were written."""
-    _free_request_keys(db, page)
     run(db, "ANALYZE places, losses")
+    _free_request_keys(db)
     run(
         db,
         """
@@ -44,41 +45,39 @@ def write_memories(db: Connection, page: list[UUID]) -> int:
         db,
         f"""
         DELETE FROM memories m WHERE {IN_PAGE}
-          AND NOT EXISTS (SELECT FROM losses l WHERE is_stored
-                          AND (l.user_id, l.leaf_index) = (m.user_id, m.leaf_index))
           AND NOT EXISTS (
-              SELECT FROM ({_PLACED}) p WHERE (p.user_id, p.leaf_index) = (m.user_id, m.leaf_index)
-                AND (p.checksum, p.created_at, p.leaf_hash, p.data_key_id, p.iv, p.request_key,
-                     p.ciphertext, p.metadata) IS NOT DISTINCT FROM
+              SELECT FROM losses l
+              WHERE (l.user_id, l.leaf_index) = (m.user_id, m.leaf_index) AND is_stored OFFSET 0)
+          AND NOT EXISTS (
+              SELECT FROM {_WITH_COPIES} WHERE (p.user_id, p.leaf_index) = (m.user_id, m.leaf_index)
+                AND (c.checksum, c.created_at, p.leaf_hash, c.data_key_id, c.iv, c.request_key,
+                     c.ciphertext, c.metadata) IS NOT DISTINCT FROM
                     (m.checksum, m.created_at, m.leaf_hash, m.data_key_id, m.iv, m.request_key,
-                     m.ciphertext, m.metadata))
+                     m.ciphertext, m.metadata)
+              OFFSET 0)
         """,
         page=page,
     )
-    # Not an anti-join: planned for an empty table, that would rescan it as it fills.
     return run(
         db,
         f"""
-        INSERT INTO memories ({_COLUMNS}) SELECT {_COLUMNS} FROM ({_PLACED}) p
+        INSERT INTO memories ({_COLUMNS}) SELECT {_COLUMNS} FROM {_WITH_COPIES}
         ON CONFLICT (user_id, leaf_index) DO NOTHING
         """,
-        page=page,
     ).rowcount
 
 
-def _free_request_keys(db: Connection, page: list[UUID]) -> None:
+def _free_request_keys(db: Connection) -> None:
     """A request that was retried across a loss made two memories. The first keeps its key."""
     repeats = f"""
         SELECT * FROM (
             SELECT p.user_id, p.leaf_index, copy, copy_index,
                    row_number() OVER (PARTITION BY p.user_id, request_key ORDER BY p.leaf_index)
-            FROM places p
-            JOIN copies c ON (c.user_id, c.leaf_index, c.id) = (p.user_id, copy_index, copy)
-            WHERE c.{IN_PAGE} AND request_key IS NOT NULL
+            FROM {_WITH_COPIES} WHERE request_key IS NOT NULL
         ) numbered WHERE row_number > 1
     """
     this = "FROM copies WHERE (user_id, leaf_index, id) = (:user_id, :copy_index, :copy)"
-    for repeat in run(db, repeats, page=page).mappings().all():
+    for repeat in run(db, repeats).mappings().all():
         fields = run(
             db, f"SELECT leaf_hash, data_key_id, iv, ciphertext, metadata {this}", **repeat
         )
