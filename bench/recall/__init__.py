@@ -1,0 +1,1 @@
+"""How well and how fast ranked recall finds memories. See docs/recall.md."""
