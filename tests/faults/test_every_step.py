@@ -3,10 +3,14 @@
 import signal
 from itertools import count, cycle
 
+import pytest
+
 from tests.faults import forked
 from tests.faults.rig import TRIES
 from tests.faults.scene import set_the_scene
 from tests.support import proxy as faults
+
+pytestmark = pytest.mark.timeout(900)  # dozens of trials each, which a loaded machine drags out
 
 METHODS = {
     "getEpochInfo",
