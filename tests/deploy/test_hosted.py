@@ -9,15 +9,15 @@ from contextlib import closing
 
 import psycopg
 import pytest
+from click.testing import CliRunner
 from solders.keypair import Keypair
 
 from moorlog.audit.checkup import CHECKS, check_up
 from moorlog.chain.shipped import shipped_program_id
-from moorlog.cli.init import initialise
+from moorlog.cli import main
 from moorlog.dev.folder import free_port
 from moorlog.dev.keys import Keys
 from moorlog.dev.process import Process
-from moorlog.settings import Settings
 from tests.deploy.hosted import ORDINARY_USER, listens, ordinary_users_folder
 from tests.deploy.ordinary_user import install_command
 from tests.deploy.tools import ROOT, VENV_BIN, sections, shell_env, shell_examples
@@ -107,16 +107,16 @@ def test_the_procfile_anchors_audits_and_restores_through_pgbouncer(hosted, serv
     (tmp_path / "Procfile").write_text(procfile.replace("0.0.0.0", "127.0.0.1"))
     honcho = [VENV_BIN / "honcho", "--app-root", tmp_path, "start", "--port", str(port)]
 
-    def run(*command):
-        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
-        assert result.returncode == 0, result.stdout + result.stderr
+    def run(*arguments):  # in this process, which is much quicker
+        result = CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
         return result.stdout
 
-    assert "The schema is at version" in run(*honcho, "release")
-    initialise(Settings.of(env))
+    subprocess.run([*honcho, "release"], env=env, check=True)
+    run("init")
     platform = Process("honcho", [*honcho, "web", "worker", "beat"], tmp_path / "log", env)
     try:
-        key = run("moorlog", "apikey", "create", "--owner", str(owner)).strip()
+        key = run("apikey", "create", "--owner", str(owner)).strip()
         wait_for(lambda: listens(port) or not platform.running)
         caller = Caller(f"http://127.0.0.1:{port}", key)
         # More than psycopg runs a statement before it prepares it.
@@ -131,7 +131,7 @@ def test_the_procfile_anchors_audits_and_restores_through_pgbouncer(hosted, serv
     wait_for(lambda: not alive_among(daemons))
     assert "SIGKILL" not in platform.output()
     assert '"level": "error"' not in platform.output()
-    assert json.loads(run("moorlog", "audit", "--json"))["parity"]
+    assert json.loads(run("audit", "--json"))["parity"]
 
     # No audit has left its tables or its lock in a session that the pooler hands to others.
     with closing(psycopg.connect(database, autocommit=True, prepare_threshold=None)) as db:
@@ -142,9 +142,9 @@ def test_the_procfile_anchors_audits_and_restores_through_pgbouncer(hosted, serv
         wait_for(lambda: db.execute(left).fetchone() == (False,))
 
     env["MOORLOG_DATABASE_URL"] = hosted.new_database(pooled=True)
-    run("moorlog", "migrate")
-    run("moorlog", "restore")
-    restored = run("moorlog", "export", "--owner", str(owner)).splitlines()
+    run("migrate")
+    run("restore")
+    restored = run("export", "--owner", str(owner)).splitlines()
     assert [json.loads(line)["id"] for line in restored] == ids
 
 

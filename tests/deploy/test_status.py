@@ -1,0 +1,64 @@
+import json
+import signal
+from functools import partial
+
+from click.testing import CliRunner
+
+from moorlog.anchoring.sweep import sweep
+from moorlog.cli import main
+from moorlog.dev.folder import free_port
+from tests.support.logs import anchor, context_of, new_owner, query, write
+from tests.support.waiting import wait_for
+
+
+def status(stack, **settings):
+    env = stack.env | {f"MOORLOG_{name.upper()}": value for name, value in settings.items()}
+    result = CliRunner().invoke(main, ["status"], env=env)
+    return result.exit_code, result.stdout
+
+
+def test_a_stall_is_explained_in_words(stack):
+    write(stack, new_owner())
+    code, shown = status(stack)
+    assert code == 0  # nothing is late yet
+    assert "no worker or beat is running" in shown
+
+    query(stack, "UPDATE appends SET written_at = now() - interval '5 minutes'")
+    for settings, words in [
+        ({}, "no_sweep: memories wait because no worker or beat is running\n"),
+        ({"redis_url": None}, "no worker or beat is running, or they can't reach Redis"),
+        ({"redis_url": f"redis://127.0.0.1:{free_port()}"}, "no worker can be woken"),
+    ]:
+        code, shown = status(stack, **settings)
+        assert code == 1
+        assert words in shown
+    assert status(stack, sweep_interval="3600")[0] == 0
+
+    stack.spawn("beat")
+    wait_for(lambda: "memories wait because no worker is running" in status(stack)[1])
+
+    with context_of(stack) as context:
+        sweep(context)  # which sends a commit, and leaves it to be settled
+    assert "behind: commits are sent but slow to finalize" in status(stack)[1]
+    anchor(stack)
+    assert status(stack)[0] == 0
+
+
+def test_watching_follows_the_backlog_and_outlasts_an_outage(stack):
+    watcher = stack.spawn("status", "--watch", "--json")
+
+    def shows(condition):
+        assert watcher.running, watcher.output()
+        return any(map(condition, map(json.loads, watcher.output().split("\n")[-2:-1])))
+
+    wait_for(partial(shows, lambda report: report["unanchoredLeaves"] == 0))
+    with stack.postgres.connect() as postgres:
+        postgres.execute(f"ALTER DATABASE {stack.database} ALLOW_CONNECTIONS false")
+        everyone = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+        postgres.execute(everyone, [stack.database])
+        wait_for(partial(shows, lambda report: "database_unavailable" in str(report["problems"])))
+        postgres.execute(f"ALTER DATABASE {stack.database} ALLOW_CONNECTIONS true")
+    write(stack, new_owner(), 2)
+    wait_for(partial(shows, lambda report: report.get("unanchoredLeaves") == 2))
+    watcher.stop(signal.SIGINT)
+    assert watcher.wait() == 0
