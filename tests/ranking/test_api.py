@@ -17,6 +17,7 @@ from moorlog.settings import RecallSettings
 from tests.ranking.logs import CAT, DEPLOYS, FACTS
 from tests.support.api import Api, scripted_server
 from tests.support.logs import anchor, new_owner, vault_of
+from tests.support.waiting import wait_for
 
 DEFAULT_MODEL = RecallSettings.of({}).embedding_model
 
@@ -58,6 +59,7 @@ def test_only_ranked_recall_asks_the_hub_and_only_it_fails_with_it(stack, tmp_pa
         me.remember(DEPLOYS)
         assert me.recall("") == me.recall("deploys", mode="substring") == [DEPLOYS]
         assert asked == []
+        wait_for(lambda: "still loading" not in me.post("/v1/recall", query="deploys").text)
         refused = me.post("/v1/recall", query="deploys")
         assert asked and refused.status_code == 503
         assert "MOORLOG_EMBEDDING_MODEL" in refused.text and "mode=substring" in refused.text

@@ -18,6 +18,7 @@ CHINESE = ["用户总是在周五部署代码。", "他的猫叫小白。", "我
     [
         ("deployment schedule", [DEPLOYS]),
         ("pet name", [CAT]),
+        ("pet name\ud800", [CAT]),
         ("LISB", ["I live in Lisbon."]),
         ("部署", CHINESE[:1]),
         ("猫", CHINESE[1:2]),
@@ -100,6 +101,8 @@ def test_the_reranker_puts_the_answer_above_an_echo_of_the_question(log, new_ran
     plain, reranked = (log.page(question, by=by).hits for by in (log.ranker, reranking))
     assert {hit.id for hit in plain} == {hit.id for hit in reranked}
     assert (plain[-1].content, reranked[0].content) == (answer, answer)
+    long = log.remember("The launch was late. " * 500).id
+    assert long in [hit.id for hit in log.page("launch " * 500, by=reranking).hits]
 
 
 def test_vectors_agree_with_the_same_model_in_onnx_runtime(models):

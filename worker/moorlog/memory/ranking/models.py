@@ -17,7 +17,7 @@ from moorlog.settings import RecallSettings
 T = TypeVar("T")
 
 # What `python -m bench.recall floor` gives for each model. A folder of that name counts as it.
-FLOORS = {"all-MiniLM-L6-v2": 0.32, "paraphrase-multilingual-MiniLM-L12-v2": 0.40}
+FLOORS = {"all-MiniLM-L6-v2": 0.32, "paraphrase-multilingual-MiniLM-L12-v2": 0.35}
 
 _LATIN = regex.compile(r"\p{Latin}")
 
@@ -37,7 +37,7 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """A unit vector for each text, or zeros for one that the model can't read."""
-        heads = [text[:MAX_CHARACTERS] for text in texts]
+        heads = list(map(_head, texts))
         readable = [place for place, head in enumerate(heads) if self._can_read(head)]
         vectors = np.zeros((len(texts), self.width), np.float32)
         for row, output in self._bert.run([heads[place] for place in readable]):
@@ -64,7 +64,7 @@ class Reranker:
         """How well each text answers the query, from 0 to 1."""
         weight, bias = self._bert.head["classifier.weight"], self._bert.head["classifier.bias"]
         logits = np.zeros(len(texts), np.float32)
-        pairs = [(query[:MAX_CHARACTERS], text[:MAX_CHARACTERS]) for text in texts]
+        pairs = [(_head(query), _head(text)) for text in texts]
         for place, output in self._bert.run(pairs):
             logits[place] = weight[0] @ output.pooled + bias[0]
         verdicts: Floats = 1 / (1 + np.exp(-logits / self._TEMPERATURE))
@@ -90,6 +90,11 @@ class Models:
         if reranker_name is None:
             return cls(embedder, None, floor)
         return cls(embedder, _load(Reranker, reranker_name, "MOORLOG_RERANKER_MODEL"), floor)
+
+
+def _head(text: str) -> str:
+    """A question may hold a lone surrogate, which the tokenizer would refuse."""
+    return text[:MAX_CHARACTERS].encode(errors="ignore").decode()
 
 
 def _load(kind: Callable[[str], T], name: str, setting: str) -> T:
