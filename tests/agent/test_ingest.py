@@ -115,6 +115,12 @@ def test_a_changed_fact_supersedes_the_old_and_can_change_back(me, llm):
     assert learned(ingest(me)) == me.recall("coffee") == [LOVE]
 
 
+def test_an_echoed_question_or_memory_replaces_nothing(me, llm):
+    me.remember(LOVE)
+    llm.answers(facts("Do I love coffee? ", LOVE, replaces=[1]))
+    assert (learned(ingest(me, "Do I love coffee?")), me.recall("coffee")) == ([], [LOVE])
+
+
 @pytest.mark.parametrize("number", [0, -1, 2, "id"])
 def test_only_a_memory_that_was_shown_can_be_superseded(me, llm, number):
     me.remember(LOVE)

@@ -26,7 +26,7 @@ export function fromBase58(text, size) {
 
 /** The hash of the parts, joined. Hashes travel as hex, so that `===` compares them. */
 export async function sha256(...parts) {
-  if (!crypto.subtle) throw new Error("a browser hashes only on pages served by HTTPS or localhost");
+  if (!crypto.subtle) throw new Error("browsers hash only under HTTPS, or on localhost");
   const joined = new Uint8Array(parts.reduce((size, part) => size + part.length, 0));
   let at = 0;
   for (const part of parts) {

@@ -34,7 +34,8 @@ function newKey() {
 }
 
 async function add() {
-  const body = { content: $("content").value, metadata: replacing ? { supersedes: [replacing] } : {} };
+  const metadata = replacing ? { supersedes: [replacing] } : {};
+  const body = { content: $("content").value, metadata };
   const { id, salt } = await ask("v1/memories", { body, headers: { "Idempotency-Key": draftKey } });
   if (crypto.subtle && id !== (await hashLeaf({ ...body, salt }))) {
     throw new Error("the server's receipt is not for the memory that was sent");
@@ -112,7 +113,7 @@ function drawTimeline() {
     el(
       `li.${batch.state === "finalized" ? "passed" : "waiting"}`,
       el("p", el("strong", span(batch.fromCount, batch.toCount)), ` ${batch.state}`),
-      el("p.details", time(batch.sealedAt), batch.slot && el("span", `slot ${batch.slot}`)),
+      el("p.details", time(batch.sealedAt)),
       el(
         "p.details",
         el("span", "root ", short(batch.merkleRoot)),

@@ -10,8 +10,10 @@ import { startTrust } from "./trust.js";
 import { startVerify, verifyMemory } from "./verify-view.js";
 import { discoverWallets, tokenFrom } from "./wallets.js";
 
+const ROUTE = /^#(chat|log|verify)(?:\/([0-9a-f]{64}))?$/;
+
 function route() {
-  const [, view = "chat", id] = /^#(chat|log|verify)(?:\/([0-9a-f]{64}))?$/.exec(location.hash) ?? [];
+  const [, view = "chat", id] = ROUTE.exec(location.hash) ?? [];
   const needsOwner = view !== "verify" || id;
   const shown = $(needsOwner && !hasToken() ? "sign-in" : view);
   for (const section of document.querySelectorAll("main > section")) {

@@ -43,7 +43,9 @@ async function judge(most) {
     $("compare").hidden = false;
     return ["unknown", "Not compared", `That takes downloading ${memories(tip.size)}.`];
   }
-  for await (const view of readLog(folded.size, tip.size)) await folded.append(await hashLeaf(view));
+  for await (const view of readLog(folded.size, tip.size)) {
+    await folded.append(await hashLeaf(view));
+  }
   if (folded.size < tip.size) {
     return ["false", "Memories are missing", `The server gave only ${memories(folded.size)}.`];
   }
@@ -53,7 +55,7 @@ async function judge(most) {
   const waiting = progress.count - tip.size;
   if (waiting < 0) return ["unknown", "Not compared", "The server counts fewer than it gave."];
   return waiting
-    ? ["pending", `${number(waiting)} pending`, "The memories before hash to the root on chain."]
+    ? ["pending", `${number(waiting)} pending`, "All the others hash to the root on chain."]
     : ["verified", "In parity", "This browser hashed every memory, and got the root on chain."];
 }
 

@@ -11,7 +11,7 @@ import { VerificationError, verifyBundle } from "./verifier.js";
 const STEPS = [
   "The memory hashes to its leaf",
   "The path leads to the batch's root",
-  "The owner's account belongs to the program",
+  "The program owns the account",
   "The chain vouches for that root",
 ];
 const LINKS = {
@@ -110,7 +110,7 @@ async function check({ text, memoryId, owner: known }, card) {
 
 function describe(step, { batch, path, address, tip, link }, { leaf }) {
   if (step === 1) return ["SHA-256 gives ", short(leaf), "."];
-  if (step === 2) return [`${counted(path.length, "hash", "hashes")} up to `, short(batch.root), "."];
+  if (step === 2) return [counted(path.length, "hash", "hashes"), " to ", short(batch.root), "."];
   if (step === 3) return [short(address), ` counts ${memories(tip.size)}.`];
   return [LINKS[link]];
 }
