@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import msgspec
 from celery import Celery, beat, bootsteps
-from kombu import Connection
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
@@ -41,7 +40,7 @@ def _key(daemon: Daemon) -> str:
     return f"moorlog:running:{daemon}"
 
 
-def _mark(broker: Connection, daemon: Daemon) -> None:
+def _mark(broker: Any, daemon: Daemon) -> None:
     # Not the channel's own `client`: a worker waits on that one for tasks, and would take the
     # answer for one. Errors are left to Celery, which reports a lost broker and reconnects.
     with suppress(OperationalError, RedisError), broker.default_channel.conn_or_acquire() as redis:
