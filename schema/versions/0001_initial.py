@@ -235,6 +235,10 @@ ALTER TABLE {} SET (autovacuum_vacuum_threshold = 50000, autovacuum_vacuum_scale
                     vacuum_index_cleanup = on)
 """
 
+# Several indexes start with `user_id`. Where most logs are tiny, ANALYZE finds that it names one
+# row, so the planner takes any of them, and then reads a long log whole to find one row of it.
+LONG_LOGS = "ALTER TABLE {} ALTER user_id SET (n_distinct = -0.01)"
+
 GUARDS = """
 -- `restore` alone may move or mend a memory. It runs as the table's owner, and says that it is.
 CREATE FUNCTION is_restoring(table_oid oid) RETURNS boolean LANGUAGE sql STABLE AS $$
@@ -279,4 +283,6 @@ def upgrade() -> None:
     op.execute(TABLES)
     for table in ("logs", "batches", "attempts"):
         op.execute(VACUUMING.format(table))
+    for table in ("memories", "batches"):
+        op.execute(LONG_LOGS.format(table))
     op.execute(GUARDS)

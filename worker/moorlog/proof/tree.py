@@ -40,6 +40,12 @@ def hash_node(left: bytes, right: bytes) -> bytes:
     return sha256(b"\x01" + left + right).digest()
 
 
+def hash_pairs(row: Sequence[bytes]) -> list[bytes]:
+    """The level above. A last hash that has no neighbour is left out."""
+    pairs = zip(row[::2], row[1::2], strict=False)
+    return [sha256(b"\x01" + left + right).digest() for left, right in pairs]
+
+
 def split_hashes(joined: bytes) -> list[bytes]:
     return [joined[at : at + HASH_SIZE] for at in range(0, len(joined), HASH_SIZE)]
 
@@ -93,7 +99,7 @@ class Frontier:
                 row = [waiting.pop(), *row]
             if len(row) % 2:
                 unpaired.append(row[-1])
-            row = list(map(hash_node, row[::2], row[1::2]))
+            row = hash_pairs(row)
         return type(self)(self.size + len(leaves), (*waiting, *reversed(unpaired))), levels
 
 

@@ -43,7 +43,7 @@ class StoredTree:
         if len(row) < width:
             raise DamageError(f"a hash within leaves {span.start} to {span.end - 1} is missing")
         while len(row) > 1:
-            row = list(map(tree.hash_node, row[::2], row[1::2]))
+            row = tree.hash_pairs(row)
         return row[0]
 
 
