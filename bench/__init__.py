@@ -1,0 +1,1 @@
+"""Benchmarks: Moorlog and its baselines, measured in the same run on real services."""

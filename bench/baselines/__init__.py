@@ -1,0 +1,1 @@
+"""What Moorlog is measured beside. None of this ships."""
