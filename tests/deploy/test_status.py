@@ -1,5 +1,4 @@
 import json
-import signal
 from functools import partial
 
 from click.testing import CliRunner
@@ -60,5 +59,5 @@ def test_watching_follows_the_backlog_and_outlasts_an_outage(stack):
         postgres.execute(f"ALTER DATABASE {stack.database} ALLOW_CONNECTIONS true")
     write(stack, new_owner(), 2)
     wait_for(partial(shows, lambda report: report.get("unanchoredLeaves") == 2))
-    watcher.stop(signal.SIGINT)
+    watcher.stop()
     assert watcher.wait() == 0

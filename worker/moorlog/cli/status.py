@@ -1,5 +1,6 @@
 """`moorlog status`"""
 
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -59,6 +60,7 @@ def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:
 def _watch(read: Callable[[], Status], as_json: bool) -> None:
     """A terminal is redrawn in place. Anything else gets one report after another."""
     screen = console()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so the cursor is put back
     with (
         suppress(KeyboardInterrupt),
         Live(console=screen, auto_refresh=False, redirect_stdout=False) as live,
