@@ -57,3 +57,4 @@ for line in sys.stdin:
     for query in json.loads(line):
         assert memory.search(query, top_k=10, filters={"user_id": "user"})["results"]
     print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]), flush=True)
+memory.vector_store.client.close()
