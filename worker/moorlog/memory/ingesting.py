@@ -108,10 +108,11 @@ class _Turn:
                     db, Span(max(length_before, length - _RACING_WRITES), length)
                 )
                 new = _unknown(facts, known)
-                for fact, salt, request_key in zip(new, self._salts, self._keys, strict=False):
-                    checked = draft(fact.content, _labels(fact))
-                    sealed = memories.Sealed.of(checked, salt, key, request_key)
-                    memories.append_one(db, self._user_id, sealed)
+                sealed = [
+                    memories.Sealed.of(draft(fact.content, _labels(fact)), salt, key, request_key)
+                    for fact, salt, request_key in zip(new, self._salts, self._keys, strict=False)
+                ]
+                memories.append_new(db, {self._user_id: sealed})
         return self.stored()
 
     def _gists_in(self, db: Connection, span: Span) -> set[str]:

@@ -18,6 +18,17 @@ from moorlog.store.encryption import DataKey, checksum
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
 ROW_OVERHEAD = 512
 _JSONB_VERSION = b"\x01"
+_COPIED_COLUMNS = {
+    "user_id": "uuid",
+    "leaf_index": "int8",
+    "checksum": "int8",
+    "leaf_hash": "bytea",
+    "data_key_id": "int8",
+    "iv": "bytea",
+    "ciphertext": "bytea",
+    "metadata": "bytea",  # already JSON, so it skips the driver's encoder
+    "request_key": "bytea",
+}
 
 
 class Sealed(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -69,32 +80,6 @@ class _Append(NamedTuple):
         return cls(user_id, start, start + len(new), sum(each.size for each in new))
 
 
-def append_one(db: Connection, user_id: UUID, memory: Sealed) -> int:
-    """Append in one statement, and return the index. The user's row lock puts writers in order."""
-    leaf_index = run(
-        db,
-        """
-        WITH grown AS (
-            UPDATE users SET leaf_count = leaf_count + 1 WHERE id = :user_id
-            RETURNING id, leaf_count - 1 AS leaf_index
-        ), queued AS (
-            INSERT INTO appends (user_id, from_count, to_count, size)
-            SELECT id, leaf_index, leaf_index + 1, :size FROM grown
-        )
-        INSERT INTO memories (user_id, leaf_index, checksum, leaf_hash, data_key_id, iv,
-                              ciphertext, metadata, request_key)
-        SELECT id, leaf_index, CAST(:checksum AS bigint) # leaf_index, :leaf_hash, :data_key_id,
-               :iv, :ciphertext, CAST(convert_from(:metadata, 'utf8') AS jsonb), :request_key
-        FROM grown RETURNING leaf_index
-        """,
-        user_id=user_id,
-        size=memory.size,
-        checksum=memory.checksum(user_id, 0),
-        **msgspec.structs.asdict(memory),
-    )
-    return int(leaf_index.scalar_one())
-
-
 def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int:
     """Append, in order, those memories that their logs don't hold yet. Returns how many."""
     lengths = users.lock(db, memories)
@@ -111,16 +96,21 @@ def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int
         for index, each in enumerate(new, start)
     )
     if runs:
-        columns = {"user_id": "uuid", "leaf_index": "int8", "checksum": "int8"}
-        columns |= {"leaf_hash": "bytea", "data_key_id": "int8", "iv": "bytea"}
-        copy_in(db, "memories", columns | {"ciphertext": "bytea", "metadata": "bytea"}, rows)
+        copy_in(db, "memories", _COPIED_COLUMNS, rows)
         _record(db, [_Append.of(*each) for each in runs])
     return sum(len(new) for _, _, new in runs)
 
 
-def _copied(memory: Sealed) -> tuple[bytes, int, bytes, bytes, bytes]:
+def _copied(memory: Sealed) -> tuple[bytes, int, bytes, bytes, bytes, bytes | None]:
     metadata = _JSONB_VERSION + memory.metadata
-    return memory.leaf_hash, memory.data_key_id, memory.iv, memory.ciphertext, metadata
+    return (
+        memory.leaf_hash,
+        memory.data_key_id,
+        memory.iv,
+        memory.ciphertext,
+        metadata,
+        memory.request_key,
+    )
 
 
 def _held(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> set[bytes]:
