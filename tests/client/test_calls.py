@@ -190,5 +190,8 @@ def test_the_sdk_loads_late_and_needs_no_server_library():
         moorlog.cli.main(["api"])
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    missing = "Error: this command needs the api extra: pip install 'moorlog[api]'\n"
+    missing = (
+        "Error: this command needs the api extra: "
+        "in Moorlog's source folder, run pip install '.[api]'\n"
+    )
     assert (done.returncode, done.stderr) == (1, missing)

@@ -16,7 +16,8 @@ def is_installed(extra: str) -> bool:
 
 
 def advice(extra: str) -> str:
-    return f"needs the {extra} extra: pip install 'moorlog[{extra}]'"
+    # Not by name: on an index, `moorlog` is nobody's package, or a stranger's.
+    return f"needs the {extra} extra: in Moorlog's source folder, run pip install '.[{extra}]'"
 
 
 def require(extra: str) -> None:
