@@ -35,4 +35,5 @@ def demo(file: Path | None) -> None:
             stack.start_daemons()
             settings = Settings.of(stack.env)
             with open_gateway(settings) as gateway:
-                Story(settings, open_vault(settings), gateway, screen).tell(path, progress_bar)
+                story = Story(settings, open_vault(settings), gateway, screen, stack.check)
+                story.tell(path, progress_bar)

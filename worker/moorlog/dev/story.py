@@ -38,6 +38,7 @@ class Story:
     vault: Vault
     gateway: Gateway
     screen: Console
+    check_stack: Callable[[], None]  # raises, with its log, if a service or a daemon has died
 
     def tell(self, path: Path, progress_bar: ProgressBar) -> None:
         self._heading("1. Import")
@@ -48,7 +49,9 @@ class Story:
         self._heading("2. Let beat anchor them")
         began = time.monotonic()
         with progress_bar("Anchoring") as advance:
-            wait_until_anchored(self.vault.engine, on_progress=advance)
+            # Where `sweep --wait` would wake the workers, this only checks that they live.
+            check = self.check_stack
+            wait_until_anchored(self.vault.engine, sweep=check, settle=check, on_progress=advance)
         status = read_status(self.vault.engine, self.gateway, self.settings.program)
         self._say(f"{status.users:,} logs were finalized after {time.monotonic() - began:.1f} s.")
         for log in status.logs:
