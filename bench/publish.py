@@ -1,4 +1,4 @@
-"""`python -m bench.publish` writes `bench/results.json` into the manual, its plot and the README."""
+"""`python -m bench.publish` writes `bench/results.json` into the manual and the README."""
 
 import re
 from pathlib import Path

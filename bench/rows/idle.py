@@ -21,7 +21,7 @@ _WARM_UP_SWEEPS = 12
 
 
 def _rows_read(stack: Stack) -> int:
-    """From the tables that grow with users and writes. Backends report their share as they leave."""
+    """From the tables that grow. Backends report their share as they leave."""
     stack.context.engine.dispose()
     stack.engine.dispose()
     others = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND application_name = %s"

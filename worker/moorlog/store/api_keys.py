@@ -82,6 +82,8 @@ def unarchived(db: Connection, limit: int) -> list[ApiKey]:
 
 def mark_archived(db: Connection, archived: Sequence[ApiKey]) -> None:
     """A key that was revoked meanwhile stays due."""
+    if not archived:
+        return
     run(
         db,
         """

@@ -57,7 +57,7 @@ def _replace_if_dead(driver: Driver, entry: ConnectionPoolEntry, _proxy: object)
         (socket := select.poll()).register(driver, select.POLLIN)
         if idle > _TRUSTED_SECONDS or socket.poll(0):
             driver.execute("SELECT")
-            driver.rollback()
+            driver.commit()  # a rollback would drop the prepared statements
     except psycopg.Error:
         raise InvalidatePoolError from None
 
