@@ -1,0 +1,98 @@
+"""What each release stored must open in every later one. The recordings' keys guard nothing."""
+
+import json
+from base64 import b64decode
+from pathlib import Path
+
+import msgspec
+import pytest
+from alembic import command
+from solders.pubkey import Pubkey
+
+from moorlog.archive import secret, segment
+from moorlog.archive.bucket import open_bucket
+from moorlog.chain.program import UserCommit
+from moorlog.chain.reading import tip_of
+from moorlog.memory import api_keys
+from moorlog.memory.reading import read_log
+from moorlog.memory.vault import Vault
+from moorlog.memory.writing import remember
+from moorlog.proof.bundle import Bundle
+from moorlog.proof.tree import check_consistency
+from moorlog.settings import VaultSettings
+from moorlog.store import migrations
+from moorlog.store.database import connect, run
+from moorlog.store.encryption import DataKey, MasterKeys, user_id_of
+
+
+@pytest.fixture(params=["0.1"])
+def recorded(request):
+    folder = Path(__file__).parent / request.param
+    recording = json.loads((folder / "recording.json").read_bytes())
+    owner = Pubkey.from_string(recording["owner"])
+    return recording | {"archive": (folder / "archive").as_uri(), "owner": owner}
+
+
+def load(db, table, rows):
+    columns = run(
+        db,
+        """SELECT string_agg(column_name, ', ') FROM information_schema.columns
+           WHERE table_name = :table AND table_schema = 'public' AND is_generated = 'NEVER'""",
+        table=table,
+    ).scalar()
+    source = f"json_populate_recordset(CAST(NULL AS {table}), CAST(:rows AS json))"
+    run(db, f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", rows=rows)
+
+
+def test_the_database_migrates_and_opens(services, recorded):
+    services.postgres.ensure_database(name := f"released_{recorded['schema']}")
+    engine = connect(url := services.postgres.url(name))
+    with engine.begin() as db:
+        config = migrations._config()
+        config.attributes["connection"] = db
+        command.upgrade(config, recorded["schema"])
+        for table, rows in recorded["tables"].items():
+            load(db, table, rows)
+    migrations.upgrade(engine)
+
+    given = {
+        "DATABASE_URL": url,
+        "ARCHIVE_URL": recorded["archive"],
+        "MASTER_KEY": recorded["master_key"],
+    }
+    vault = Vault.open(engine, VaultSettings.of({f"MOORLOG_{k}": v for k, v in given.items()}))
+    owner, last = recorded["owner"], recorded["export"][-1]
+    assert msgspec.to_builtins(list(read_log(vault, owner))) == recorded["export"]
+    assert api_keys.owner_of(vault, recorded["api_key"]) == owner
+    assert remember(vault, owner, last["content"], last["metadata"], "k").id == last["id"]
+    engine.dispose()
+
+
+def test_the_archive_opens(recorded):
+    bucket, owner = open_bucket(recorded["archive"]), recorded["owner"]
+    master_keys = MasterKeys(bytes.fromhex(recorded["master_key"]))
+    opened = secret.read(bucket).unwrap(master_keys)
+
+    def read(folder, shape):
+        names = sorted(bucket.names(folder))
+        return [segment.unpack(bucket.get(name), shape, opened) for name in names]
+
+    ((wrapped,),) = [file.keys for file in read(segment.KEYS, segment.KeyFile)]
+    key = DataKey(wrapped.id, owner, wrapped.unwrap(master_keys))
+    segments = read(segment.SEGMENTS, segment.Segment)
+    rows = [row for each in segments for stretch in each.runs for row in stretch.rows]
+    assert all(row.is_intact(user_id_of(owner)) for row in rows)
+    assert [key.decrypt(r.memory.leaf_hash, r.memory.iv, r.memory.ciphertext) for r in rows] == [
+        (bytes.fromhex(view["salt"]), view["content"]) for view in recorded["export"]
+    ]
+    assert [batch.to_count for each in segments for batch in each.batches] == [16, 17]
+    assert [each.owner for part in segments for each in part.api_keys] == [str(owner)]
+
+
+def test_the_bundle_leads_to_the_account(recorded):
+    bundle = Bundle.from_json(json.dumps(recorded["bundle"]))
+    account = UserCommit.decode(b64decode(recorded["account"]))
+    bundle.check_leaf(recorded["export"][3]["id"])
+    link = [bytes.fromhex(each) for each in bundle.consistency]
+    check_consistency(bundle.check_path(), tip_of(account), link)
+    assert (account.owner, account.memory_count) == (recorded["owner"], 17)
