@@ -29,7 +29,7 @@ from moorlog.store.database import prefer_indexes
 from moorlog.store.encryption import user_id_of
 
 # One chunk is one transaction, during which other writers to the same logs wait.
-_CHUNK_BYTES = 2 * 1024 * 1024
+_CHUNK_BYTES = 4 * 1024 * 1024
 
 _Entry = tuple[bytes, str, bytes]  # owner, content, canonical metadata
 _LENGTH = struct.Struct(">I")
@@ -85,13 +85,16 @@ def import_records(
             spool.add(chunk)
         done = added = 0
         chunks = _encrypted(vault, spool)
-        encrypt_next = partial(next, chunks, None)
-        upcoming = background.submit(encrypt_next)
-        while logs := upcoming.result():
-            upcoming = background.submit(encrypt_next)  # while Postgres is busy with this one
+        upcoming = [background.submit(partial(next, chunks, None))]
+
+        def encrypt_next() -> None:
+            """While Postgres indexes a chunk. Any sooner, and both threads would want the GIL."""
+            upcoming.append(background.submit(partial(next, chunks, None)))
+
+        while logs := upcoming.pop().result():
             with vault.engine.begin() as db:
                 prefer_indexes(db)
-                added += memories.append_new(db, logs)
+                added += memories.append_new(db, logs, on_sent=encrypt_next)
             done += sum(map(len, logs.values()))
             on_progress(done, spool.count)
     return Imported(memories=done, added=added)

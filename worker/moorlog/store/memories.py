@@ -1,6 +1,6 @@
 """Appending encrypted memories to logs, and reading them back in ranges."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Self
 from uuid import UUID
@@ -80,8 +80,15 @@ class _Append(NamedTuple):
         return cls(user_id, start, start + len(new), sum(each.size for each in new))
 
 
-def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int:
-    """Append, in order, those memories that their logs don't hold yet. Returns how many."""
+def append_new(
+    db: Connection,
+    memories: Mapping[UUID, Sequence[Sealed]],
+    on_sent: Callable[[], object] = lambda: None,
+) -> int:
+    """Append, in order, those memories that their logs don't hold yet. Returns how many.
+
+    `on_sent` is called once, when the work that remains is Postgres's.
+    """
     lengths = users.lock(db, memories)
     held = _held(db, memories)
     runs = [
@@ -89,14 +96,15 @@ def append_new(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> int
         for user_id, offered in memories.items()
         if (new := [memory for memory in offered if memory.leaf_hash not in held])
     ]
-    # Made as they are sent, so that Postgres stores the first while the last are checksummed.
-    rows = (
-        (user_id, index, each.checksum(user_id, index), *_copied(each))
-        for user_id, start, new in runs
-        for index, each in enumerate(new, start)
-    )
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for user_id, start, new in runs:
+            for index, each in enumerate(new, start):
+                yield user_id, index, each.checksum(user_id, index), *_copied(each)
+        on_sent()
+
+    copy_in(db, "memories", _COPIED_COLUMNS, rows())
     if runs:
-        copy_in(db, "memories", _COPIED_COLUMNS, rows)
         _record(db, [_Append.of(*each) for each in runs])
     return sum(len(new) for _, _, new in runs)
 
