@@ -29,7 +29,9 @@ def fee(lab: Lab) -> Findings:
         rent = stack.context.rent(USER_COMMIT_SIZE)
     work, limit = "base fee for a user's commit, logs to 1,000 leaves", Target("at_most", 450)
     yield Figure("fee", work, "lamports", base_fees, "a transaction each", [SIGNATURE_FEE], limit)
-    yield Figure("fee.whole", "the same, with the default priority fee", "lamports", whole_fees)
+    yield Figure(
+        "fee.whole", "whole fee for a commit, at the default priority", "lamports", whole_fees
+    )
     yield Figure("fee.rent", "rent for a new user's account, once", "lamports", [rent])
     yield Count(f"{work}, in lamports", max(base_fees), limit.bound)
 

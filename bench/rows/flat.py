@@ -106,4 +106,4 @@ def proof(lab: Lab) -> Findings:
     with statements(stack.engine) as queries:
         is_wrong = from_stored(*case) != from_rebuilt(*case)
     yield Count("queries for a proof", len(queries), 1)
-    yield Count("proofs that differ from the rebuilt tree's", is_wrong, 0)
+    yield Count("proofs that differ from the rebuilt tree's", int(is_wrong), 0)
