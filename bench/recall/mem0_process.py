@@ -5,8 +5,10 @@ import os
 import site
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -14,7 +16,9 @@ REQUIREMENT = "mem0ai==2.2.1"
 
 
 @contextmanager
-def local_mem0(folder, model, contents):
+def local_mem0(
+    folder: Path, model: str, contents: list[str]
+) -> Iterator[Callable[[list[str]], Any]]:
     """Yields a function from questions to the wall and CPU seconds that they took."""
     script = Path(__file__).with_name("mem0_side.py")
     with subprocess.Popen(
@@ -27,7 +31,7 @@ def local_mem0(folder, model, contents):
         | {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(folder), "OPENBLAS_NUM_THREADS": "1"},
     ) as process:
 
-        def ask(texts):
+        def ask(texts: list[str]) -> Any:
             print(json.dumps(texts), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 
@@ -35,7 +39,7 @@ def local_mem0(folder, model, contents):
         yield ask
 
 
-def _install():
+def _install() -> Path:
     python = user_cache_path("moorlog") / "bench-mem0" / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)

@@ -20,14 +20,14 @@ from moorlog.memory.ranking.models import Embedder  # noqa: E402
 
 
 class SameModel:
-    def __init__(self):
+    def __init__(self) -> None:
         self.embedder = Embedder(model)
         self._once = cache(self._embed)
 
-    def embed(self, text, memory_action=None):
+    def embed(self, text: str, memory_action: str | None = None) -> list[float]:
         return self._embed(text) if memory_action == "search" else self._once(text)
 
-    def _embed(self, text):
+    def _embed(self, text: str) -> list[float]:
         return self.embedder.embed([text])[0].tolist()
 
 

@@ -2,17 +2,21 @@
 
 import math
 import time
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 from statistics import mean
 
 import numpy as np
+from solders.pubkey import Pubkey
 
-from bench.recall.locomo import CALIBRATING, UNRELATED_HELD_OUT, UNRELATED_TO_CALIBRATE
+from bench.recall.locomo import CALIBRATING, UNRELATED_HELD_OUT, UNRELATED_TO_CALIBRATE, Corpus
 from moorlog.memory.ranking.models import Models
 from moorlog.memory.ranking.ranker import Ranker
 from moorlog.memory.ranking.scoring import Question, score
-from moorlog.memory.recaller import Recaller
+from moorlog.memory.recaller import Mode, Recaller
+from moorlog.settings import RecallSettings
+from tests.support.deployment import Deployment
 from tests.support.logs import vault_of
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -20,7 +24,7 @@ RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 STRAY_SHARE = 0.02
 
 
-def calibrate(stack, settings, corpus):
+def calibrate(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
     models = Models.load(settings.model_copy(update={"recall_floor": 0}))
     best = []
     with closing(Ranker(vault_of(stack), settings, models)) as ranker:
@@ -34,10 +38,10 @@ def calibrate(stack, settings, corpus):
     return True
 
 
-def measure(stack, settings, corpus):
+def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
     with closing(Recaller(vault_of(stack), settings)) as recaller:
 
-        def share_with_hits(pairs):
+        def share_with_hits(pairs: Iterable[tuple[Pubkey, str]]) -> float:
             return 100 * mean(bool(recaller.recall(*pair).hits) for pair in pairs)
 
         recall = _evidence_recall(recaller, corpus, "ranked")
@@ -53,17 +57,19 @@ def measure(stack, settings, corpus):
     return recall >= 70 and stray <= 10
 
 
-def measure_reranked(stack, settings, corpus):
+def measure_reranked(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
     settings = settings.model_copy(update={"reranker_model": settings.reranker_model or RERANKER})
     with closing(Recaller(vault_of(stack), settings)) as recaller:
         return _evidence_recall(recaller, corpus, "reranked") >= 75
 
 
-def _evidence_recall(recaller, corpus, label, **options):
+def _evidence_recall(
+    recaller: Recaller, corpus: Corpus, label: str, mode: Mode = "ranked"
+) -> float:
     shares = {owner: [] for owner in corpus.owners}
     started = time.process_time()
     for owner, query, evidence in corpus.questions:
-        page = recaller.recall(owner, query, 10, **options)
+        page = recaller.recall(owner, query, 10, mode=mode)
         assert not page.unembedded
         found = evidence & {hit.metadata["turn"] for hit in page.hits}
         shares[owner].append(100 * len(found) / len(evidence))

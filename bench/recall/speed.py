@@ -3,28 +3,33 @@
 import copy
 import os
 import time
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
+from solders.pubkey import Pubkey
 
-from bench.recall.locomo import UNRELATED_HELD_OUT
+from bench.recall.locomo import UNRELATED_HELD_OUT, Corpus
 from bench.recall.mem0_process import local_mem0
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.memory.ranking.models import Embedder
 from moorlog.memory.ranking.vectors import Vectors
 from moorlog.memory.recaller import Recaller
+from moorlog.proof.leaf import Draft
+from moorlog.settings import RecallSettings
 from tests.support.api import Api
+from tests.support.deployment import Deployment
 from tests.support.logs import new_owner, query, vault_of
 
 SMALL, LARGE = 5_000, 50_000
 ROUNDS, QUESTIONS_A_ROUND = 10, 20
 
 
-def measure(stack, settings, corpus):
+def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
     drafts = [record.draft for record in corpus.records]
     logs = {size: _write_log(stack, drafts, size) for size in (SMALL, LARGE)}
     _embed(stack, settings, logs)
@@ -65,18 +70,18 @@ def measure(stack, settings, corpus):
     return bool((ratios[0] >= 4).all())
 
 
-def _write_log(stack, drafts, size):
+def _write_log(stack: Deployment, drafts: Sequence[Draft], size: int) -> Pubkey:
     """The conversations' turns, repeated as often as it takes."""
     owner = new_owner()
     import_records(vault_of(stack), (Record(owner, each) for each in islice(cycle(drafts), size)))
     return owner
 
 
-def _embed(stack, settings, logs):
+def _embed(stack: Deployment, settings: RecallSettings, logs: dict[int, Pubkey]) -> None:
     """Store every vector, running the model once for each distinct text."""
     embedder, known, seconds = Embedder(settings.embedding_model), {}, []
 
-    def embed_once(texts):
+    def embed_once(texts: Sequence[str]) -> np.ndarray:
         started, new = time.process_time(), list(set(texts) - known.keys())
         known.update(zip(new, embedder.embed(new), strict=True))
         seconds.append(time.process_time() - started)
@@ -91,7 +96,9 @@ def _embed(stack, settings, logs):
     print(f"embedding: {len(known) / sum(seconds):.0f} memories a second of CPU time")
 
 
-def _timed(stack, api_pid, recall, questions):
+def _timed(
+    stack: Deployment, api_pid: int, recall: Callable[[str], object], questions: Iterable[str]
+) -> tuple[float, float]:
     """Wall and CPU seconds. The CPU time is that of this process, the API and Postgres."""
     backends = query(stack, "SELECT pid FROM pg_stat_activity WHERE application_name = 'moorlog'")
     pids = [os.getpid(), api_pid, *(row.pid for row in backends)]
@@ -101,11 +108,11 @@ def _timed(stack, api_pid, recall, questions):
     return time.perf_counter() - wall, _cpu_seconds(pids) - cpu
 
 
-def _cpu_seconds(pids):
+def _cpu_seconds(pids: Iterable[int]) -> float:
     fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
     return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
 
 
-def _report(label, seconds):
+def _report(label: str, seconds: Iterable[float]) -> None:
     wall, cpu = (f"{1000 * each:,.1f} ms" for each in seconds)
     print(f"{label}: {wall} by the clock, {cpu} of CPU")

@@ -75,7 +75,9 @@ def sweep(lab: Lab) -> Findings:
                 theirs.append(_one_sweep(stack, users, [plain_worker], plain.wake, plain.drain))
         wrong_tips = _wrong_tips(stack, stack) + _wrong_tips(stack, second_registry)
 
-    def figure(meter: str, work: str, unit: str, target: Target | None = None, per=1) -> Figure:
+    def figure(
+        meter: str, work: str, unit: str, target: Target | None = None, per: int = 1
+    ) -> Figure:
         mine, other = ([each[meter] / per for each in side] for side in (ours, theirs))
         return Figure(f"sweep.{meter}", work, unit, mine, "the plain design", other, target)
 

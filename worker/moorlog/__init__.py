@@ -60,7 +60,7 @@ _MODULES = (
 
 if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'moorlog' has no attribute {name!r}")
         modules = (import_module(f"{__name__}.{each}") for each in _MODULES)
