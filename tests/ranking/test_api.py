@@ -73,7 +73,7 @@ def test_a_missing_extra_is_named_and_loading_is_tried_again(stack, models, monk
     with closing(Recaller(vault_of(stack), RecallSettings.of({}))) as recalling:
         with monkeypatch.context() as plain_install:
             plain_install.setattr(extras, "find_spec", lambda _: None)
-            with pytest.raises(UnavailableError, match=r"pip install 'moorlog\[models\]'"):
+            with pytest.raises(UnavailableError, match=r"pip install '\.\[models\]'"):
                 recalling.recall(new_owner(), "deploys")
         assert recalling.recall(new_owner(), "deploys").hits == []
 
