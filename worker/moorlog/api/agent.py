@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, Header, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from moorlog.api import callers, failures
 from moorlog.api.callers import Owner
 from moorlog.api.service import Running
-from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
 from moorlog.errors import InputError
 from moorlog.memory import chatting, ingesting
 from moorlog.memory.chatting import Event
@@ -62,9 +62,7 @@ async def ingest(
     llm: Model,
     log: OwnLog,
     body: Annotated[Turn, body_of(Turn)],
-    key: Annotated[
-        str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)
-    ] = None,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Remember up to three new facts from what the user said in one turn."""
     if not all(isinstance(message.get("role"), str) for message in body.messages):

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import msgspec
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Owner
 from moorlog.api.service import Running
-from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
 from moorlog.memory import proving, reading, writing
 from moorlog.memory.recaller import Mode
 from moorlog.proof.bundle import Bundle
@@ -59,9 +59,7 @@ def remember(
     service: Running,
     owner: Owner,
     body: Annotated[NewMemory, body_of(NewMemory)],
-    key: Annotated[
-        str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)
-    ] = None,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Append a memory. A repeat of the key gets the first receipt; with another body, 409."""
     return answer(writing.remember(service.vault, owner, body.content, body.metadata, key), 201)

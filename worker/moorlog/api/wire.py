@@ -8,7 +8,7 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, Header, HTTPException, Request, Response
 
 from moorlog.errors import InputError
 from moorlog.proof.strict_json import parse_input
@@ -18,6 +18,10 @@ MAX_BODY_BYTES = 4 * 1024 * 1024
 
 SCHEMAS: dict[str, Any] = {}
 _JSON = "application/json"
+
+IdempotencyKey = Annotated[
+    str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)
+]
 
 
 class Body(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):

@@ -75,7 +75,7 @@ def _writing_key(vault: Vault, owner: Pubkey) -> tuple[keys.WrappedKey, DataKey]
 
 def _first_receipt(vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes) -> Receipt:
     with vault.engine.connect() as db:
-        index = finding.by_request(db, user_id_of(owner), request_key)
+        (index,) = finding.by_requests(db, user_id_of(owner), [request_key])
     (first,) = reading.read_page(vault, owner, index, 1)
     if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
         raise KeyReusedError

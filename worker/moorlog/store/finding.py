@@ -22,16 +22,6 @@ def by_id(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> dict[st
     return {row.leaf_hash.hex(): row.leaf_index for row in rows}
 
 
-def by_request(db: Connection, user_id: UUID, request_key: bytes) -> int:
-    found = run(
-        db,
-        "SELECT leaf_index FROM memories WHERE user_id = :user_id AND request_key = :request_key",
-        user_id=user_id,
-        request_key=request_key,
-    )
-    return int(found.scalar_one())
-
-
 def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> list[int]:
     """The indices, in order, of those memories that were written under one of these keys."""
     found = run(
