@@ -40,8 +40,12 @@ def create_app(settings: BrokerSettings) -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
-        # kombu sets no timeout, so a broker that vanished would otherwise hang its clients.
-        broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 5},
+        broker_transport_options={
+            # kombu sets no timeout, so a broker that vanished would otherwise hang its clients.
+            "socket_timeout": 10,
+            "socket_connect_timeout": 5,
+            "ack_emulation": False,  # a wake-up is never worth delivering again
+        },
         task_default_queue=QUEUE,
         task_ignore_result=True,
         task_time_limit=_TASK_TIME_LIMIT,

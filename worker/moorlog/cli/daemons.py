@@ -1,16 +1,16 @@
 """`moorlog worker` and `moorlog beat`"""
 
 import os
-import socket
 from contextlib import suppress
 
 import click
 import structlog
-from celery import signals
+from celery import Celery, signals
 
 from moorlog.anchoring import metrics
 from moorlog.anchoring.app import create_app, create_worker_app
 from moorlog.anchoring.context import Context, HaltError
+from moorlog.anchoring.daemon import run_worker
 from moorlog.anchoring.stopping import bound_shutdown, exit_on_sigterm
 from moorlog.anchoring.survey import survey
 from moorlog.audit import daily
@@ -43,21 +43,14 @@ def worker(concurrency: int) -> None:
     _check_before_starting(settings)
     metrics.serve(settings.metrics_url, settings.database_url)
     log.info("worker_starting", registry=str(settings.registry), concurrency=concurrency)
-    app = create_worker_app(settings)
-    daily.register(app, settings)
-    daemon = app.Worker(
-        hostname=f"moorlog-{os.getpid()}@{socket.gethostname()}",
-        concurrency=concurrency,
-        quiet=True,
-        redirect_stdouts=False,
-        # Workers have nothing to tell each other.
-        without_gossip=True,
-        without_heartbeat=True,
-        without_mingle=True,
-    )
+
+    def create_auditing_app() -> Celery:
+        app = create_worker_app(settings)
+        daily.register(app, settings)
+        return app
+
     bound_shutdown()
-    daemon.start()
-    raise SystemExit(daemon.exitcode)
+    raise SystemExit(run_worker(create_auditing_app, concurrency))
 
 
 def _check_before_starting(settings: WorkerSettings) -> None:
