@@ -1,5 +1,6 @@
 """Load-and-rebuild: keep no tree, and hash all of a log's leaves whenever one is needed."""
 
+from collections.abc import Sequence
 from hashlib import sha256
 from uuid import UUID
 
@@ -24,6 +25,6 @@ class Rebuilt:
             self._levels.append(row)
         self.root = row[0]
 
-    def hashes(self, spans: list[tree.Span]) -> list[bytes]:
+    def hashes(self, spans: Sequence[tree.Span]) -> list[bytes]:
         levels = ((end - start - 1).bit_length() for start, end in spans)
         return [self._levels[k][span.start >> k] for k, span in zip(levels, spans, strict=True)]

@@ -19,7 +19,7 @@ from moorlog.anchoring.submit import submit
 from moorlog.memory import proving, reading
 from moorlog.memory.writing import remember
 from moorlog.proof import tree
-from moorlog.store import nodes
+from moorlog.store import tiles
 
 _SMALL = 1_000
 _SEALS = 9
@@ -70,7 +70,7 @@ def proof(lab: Lab) -> Findings:
     def from_stored(index: int, size: int) -> list[bytes]:
         spans = tree.inclusion_spans(index, size)
         with stack.engine.connect() as db:
-            return nodes.read(db, {user_id: spans})[user_id].hashes(spans)
+            return tiles.read(db, {user_id: spans})[user_id].hashes(spans)
 
     def from_rebuilt(index: int, size: int) -> list[bytes]:
         return Rebuilt(stack.sql, user_id, size).hashes(tree.inclusion_spans(index, size))

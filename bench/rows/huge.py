@@ -17,9 +17,9 @@ from bench.baselines.postgres import copy_seconds
 from bench.lab import Lab, Stack
 from bench.meters import follow, peak_megabytes, seconds
 from bench.results import Count, Figure, Findings, Target
-from moorlog.proof.tree import Frontier, split_hashes
-from moorlog.store import nodes
-from moorlog.store.database import run
+from moorlog.proof.tree import Frontier
+from moorlog.store import tiles
+from moorlog.store.database import fetch
 from moorlog.store.encryption import user_id_of
 
 _MAX_MEGABYTES = 300
@@ -102,7 +102,7 @@ def _fold_tree_alone(log: Log) -> None:
     frontier, elsewhere = Frontier(), uuid4()
     while frontier.size < log.size:
         with log.stack.engine.begin() as db:
-            page = run(
+            ((page,),) = fetch(
                 db,
                 """
                 SELECT string_agg(leaf_hash, '') FROM (
@@ -113,8 +113,8 @@ def _fold_tree_alone(log: Log) -> None:
                 start=frontier.size,
                 end=min(frontier.size + _PAGE, log.size),
             )
-            frontier, completed = nodes.fold(elsewhere, frontier, split_hashes(page.scalar_one()))
-            nodes.add(db, completed)
+            frontier, completed = tiles.fold(elsewhere, frontier, page)
+            tiles.add(db, completed)
 
 
 def pymerkle_tree(path: Path, entries: list[bytes]) -> None:
@@ -139,8 +139,8 @@ def fold(lab: Lab) -> Findings:
     alone, whole_entries, hash_entries, bare = [], [], [], []
     for _ in lab.repeats:
         alone.append(seconds(_fold_tree_alone, log))
-        log.stack.sql.execute("DELETE FROM nodes WHERE user_id <> %s", (log.user_id,))
-        log.stack.sql.execute("VACUUM nodes")
+        log.stack.sql.execute("DELETE FROM tiles WHERE user_id <> %s", (log.user_id,))
+        log.stack.sql.execute("VACUUM tiles")
         bare.append(seconds(_bare_hashlib, log.size))
         hash_entries.append(pymerkle_seconds(32))
         whole_entries.append(pymerkle_seconds(data.CONTENT_CHARACTERS))
@@ -152,8 +152,8 @@ def fold(lab: Lab) -> Findings:
         work = f"fold {log.size:,} new leaves, {how}"
         yield Figure(key, work, "s", ours, f"pymerkle, {entries}", theirs, Target("faster", 3))
         yield Figure(f"{key}.bare", work, "s", ours, "bare `hashlib`", bare, Target("share", 1 / 3))
-    stored = log.stack.value("SELECT count(*) FROM nodes")
-    yield Count("stored subtree hashes for each leaf", stored / log.size, 0.125)
+    stored = log.stack.value("SELECT count(*) FROM tiles")
+    yield Count("rows of stored hashes for each 1,000 leaves", 1000 * stored / log.size, 4.5)
 
 
 def _peaks(lab: Lab, log: Log) -> dict[str, list[float]]:

@@ -49,7 +49,7 @@ CREATE TABLE memories (
     request_key bytea,
     metadata jsonb NOT NULL,
     ciphertext bytea NOT NULL,
-    PRIMARY KEY (user_id, leaf_index),
+    PRIMARY KEY (user_id, leaf_index) INCLUDE (leaf_hash),
     FOREIGN KEY (user_id, data_key_id) REFERENCES data_keys,
     CONSTRAINT memories_id UNIQUE (user_id, leaf_hash),
     CONSTRAINT memories_shape
@@ -96,11 +96,11 @@ CREATE TABLE logs (
 CREATE INDEX logs_to_seal ON logs (user_id) WHERE sealed_count < folded_count AND stall IS NULL;
 CREATE INDEX logs_stalled ON logs (stall) WHERE stall IS NOT NULL;
 
-CREATE TABLE nodes (
+CREATE TABLE tiles (
     user_id uuid,
     level integer,
     position bigint,
-    hash bytea NOT NULL,
+    hashes bytea NOT NULL,
     PRIMARY KEY (user_id, level, position)
 );
 

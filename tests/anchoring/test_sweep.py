@@ -136,7 +136,7 @@ DAMAGE = {
     "ciphertext": ("memories", "ciphertext", THE_NEW_ROW),
     "iv": ("memories", "iv", THE_NEW_ROW),
     "old leaf hash": ("memories", "leaf_hash", "user_id = :user_id AND leaf_index = 34"),
-    "node": ("nodes", "hash", "user_id = :user_id AND level = 5"),
+    "tile": ("tiles", "hashes", "user_id = :user_id"),
     "frontier": ("logs", "frontier", "user_id = :user_id"),
     "root": ("logs", "merkle_root", "user_id = :user_id"),
     "metadata": f"UPDATE memories SET metadata = '[1e400]' WHERE {THE_NEW_ROW}",

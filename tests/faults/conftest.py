@@ -1,7 +1,5 @@
 """These tests pause, fork and restart their services, so they have a set of their own."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from moorlog.dev.services import Services
@@ -39,7 +37,11 @@ def proxy(stack):
 def pauses(monkeypatch):
     """The pauses between the tries of a request, which are noted here and not taken."""
     noted = []
-    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=noted.append))
+
+    async def note(seconds):
+        noted.append(seconds)
+
+    monkeypatch.setattr("moorlog.chain.transport.back_off", note)
     return noted
 
 

@@ -57,7 +57,8 @@ def sweep_and_die(env, fatal_step, note):
     with Context(SweepSettings.of(env)) as context:
         event.listen(context.engine, "commit", before_commit)
         context.bucket.put = counted("put", context.bucket.put)
-        context.gateway._call = counted("request", context.gateway._call)
+        transport = context.gateway._transport
+        transport._take_turn = counted("request", transport._take_turn)
         sweep(context)
 
 

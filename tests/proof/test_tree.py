@@ -72,9 +72,9 @@ def test_folding_in_any_steps_gives_the_rfcs_root_and_each_subtree_once(seed):
     draw, frontier, reported = random.Random(seed), Frontier(), []
     while frontier.size < len(LEAVES):
         before = frontier.size
-        frontier, levels = frontier.fold(LEAVES[before : before + draw.randrange(0, 70)])
+        frontier, levels = frontier.fold(b"".join(LEAVES[before:][: draw.randrange(0, 70)]))
         assert frontier.tip == tip(frontier.size)
-        for level, row in enumerate(levels):
+        for level, row in enumerate(map(tree.split_hashes, levels)):
             reported += [(level, at, node) for at, node in enumerate(row, before >> level)]
     assert sorted(reported) == [
         (level, at, rfc9162.root(LEAVES[at << level : at + 1 << level]))
@@ -87,7 +87,7 @@ def test_folding_in_any_steps_gives_the_rfcs_root_and_each_subtree_once(seed):
 def test_roots_agree_with_the_published_ones():
     published = json.loads((VECTORS / "roots.json").read_text())
     leaves = [sha256(b"\0" + bytes.fromhex(each)).digest() for each in published["leaf_inputs_hex"]]
-    levels = Frontier().fold(leaves)[1]
+    levels = map(tree.split_hashes, Frontier().fold(b"".join(leaves))[1])
     assert [[node.hex() for node in row] for row in levels] == published["node_hashes_by_level"]
 
 

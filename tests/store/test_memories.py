@@ -14,7 +14,7 @@ from moorlog.proof import tree
 from moorlog.proof.leaf import draft, hash_leaf
 from moorlog.proof.tree import Span
 from moorlog.settings import Settings
-from moorlog.store import memories, nodes
+from moorlog.store import memories, tiles
 from moorlog.store.encryption import DamageError, RootSecret, WrongMasterKeyError, user_id_of
 from tests.support import rfc9162
 from tests.support.logs import anchor, export, flip_bit, new_owner, query, tamper, vault_of, write
@@ -132,7 +132,7 @@ def test_stored_hashes_give_the_rfcs_proofs_at_every_earlier_size(stack):
         for size in range(1, len(leaves) + 1):
             index = draw.randrange(size)
             path, link = tree.inclusion_spans(index, size), tree.consistency_spans(index + 1, size)
-            stored = nodes.read(db, {user_id: [*path, *link, Span(0, size)]})[user_id]
+            stored = tiles.read(db, {user_id: [*path, *link, Span(0, size)]})[user_id]
             assert stored.tip(size).root == rfc9162.root(leaves[:size])
             assert stored.hashes(path) == rfc9162.inclusion_path(index, leaves[:size])
             assert stored.hashes(link) == rfc9162.consistency_proof(index + 1, leaves[:size])

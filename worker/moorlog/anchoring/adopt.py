@@ -17,7 +17,7 @@ from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
 from moorlog.proof.tree import Span
-from moorlog.store import batches, logs, nodes
+from moorlog.store import batches, logs, tiles
 from moorlog.store.batches import Batch, Finalized
 
 log = structlog.get_logger()
@@ -38,7 +38,7 @@ def adopt(context: Context, batch: Batch) -> bool:
         if tip.size > folded or not batches.still_sealed(db, [batch]):
             return False
         ranges = cut_at_commits(Span(batch.from_count, tip.size), commits)
-        stored = nodes.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]
+        stored = tiles.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]
         if stored.tip(tip.size) != tip:
             return False
         found = [_as_batch(user_id, span, stored, commits) for span in ranges]
@@ -65,7 +65,7 @@ def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:
 
 
 def _as_batch(
-    user_id: UUID, span: Span, stored: nodes.StoredTree, commits: Iterable[PastCommit]
+    user_id: UUID, span: Span, stored: tiles.StoredTree, commits: Iterable[PastCommit]
 ) -> Finalized:
     past = next((past for past in commits if past.commit.new_count == span.end), None)
     signature, slot = (past.signature, past.slot) if past else (None, None)

@@ -3,7 +3,7 @@
 import os
 import ssl
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from uuid import UUID
 
 import psycopg
@@ -23,9 +23,11 @@ log = structlog.get_logger()
 
 SWEEP = "moorlog.sweep"
 SETTLE = "moorlog.settle"
+CARRY_ON = "moorlog.carry_on"
 QUEUE = "moorlog"
 
 _SETTLE_INTERVAL = 0.5
+_LOWEST_PRIORITY = 9
 # A task is one page of work, which takes seconds. One that runs this long is stuck.
 _TASK_TIME_LIMIT = 600
 
@@ -85,12 +87,17 @@ def create_worker_app(settings: WorkerSettings) -> Celery:
 
         app.task(name=name, shared=False)(task)
 
-    def sweep_and_fan_out(context: Context, *only: str) -> None:
-        # Two wake-ups for each full page spread a wide sweep over however many workers there are.
-        if sweep(context, *map(UUID, only)):
-            for _ in range(2):
-                app.send_task(SWEEP, only, expires=max(2 * settings.sweep_interval, 60))
+    def sweep_and_fan_out(context: Context, *only: str, settles: bool) -> None:
+        """Two wake-ups for each full page spread a wide sweep over all the workers there are.
 
-    register(SWEEP, sweep_and_fan_out)
+        They leave settling to beat's wake-ups, which go ahead of them in the queue.
+        """
+        expires = max(2 * settings.sweep_interval, 60)
+        wake = partial(app.send_task, CARRY_ON, only, expires=expires, priority=_LOWEST_PRIORITY)
+        if sweep(context, *map(UUID, only), settles=settles, call_for_help=wake):
+            wake()
+
+    register(SWEEP, partial(sweep_and_fan_out, settles=True))
+    register(CARRY_ON, partial(sweep_and_fan_out, settles=False))
     register(SETTLE, settle)
     return app

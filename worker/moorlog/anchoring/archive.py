@@ -16,7 +16,7 @@ from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
 from moorlog.proof.tree import Frontier, Span
-from moorlog.store import api_keys, batches, deployment, keys, logs, memories, nodes
+from moorlog.store import api_keys, batches, deployment, keys, logs, memories, tiles
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
@@ -46,7 +46,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
 
     runs: list[Run] = []
     frontiers: dict[UUID, Frontier] = {}
-    new_nodes: list[nodes.Node] = []
+    growth: list[tiles.Growth] = []
     for user_id, span in spans.items():
         this = page[user_id]
         intact = [row for row in rows[user_id] if row.is_intact(user_id)]
@@ -54,9 +54,9 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
         if damage and this.stall != "damaged":
             stall(db, user_id, this.owner, "damaged", damage)
         if not damage and this.stall != "damaged":
-            leaves = [row.memory.leaf_hash for row in intact]
-            frontiers[user_id], completed = nodes.fold(user_id, this.frontier, leaves)
-            new_nodes += completed
+            leaves = b"".join([row.memory.leaf_hash for row in intact])
+            frontiers[user_id], completed = tiles.fold(user_id, this.frontier, leaves)
+            growth += completed
             runs.append(Run(this.owner, this.merkle_root, frontiers[user_id].tip.root, intact))
         elif intact:
             runs.append(Run(this.owner, None, None, intact))
@@ -67,7 +67,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
         return False
     segment = Segment(deployment.read(db), runs, finalized, changed_keys)
     name = write_segment(db, context.bucket, segment, new_keys)
-    nodes.add(db, new_nodes)
+    tiles.add(db, growth)
     logs.advance(db, frontiers)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
     api_keys.mark_archived(db, changed_keys)

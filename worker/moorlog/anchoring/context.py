@@ -44,7 +44,7 @@ class Context:
             Transport(
                 settings.rpc_url,
                 timeout=settings.rpc_timeout,
-                before_request=self._wait_for_turn,
+                take_turn=self._take_turn,
                 on_error=self._count_rpc_error,
             )
         )
@@ -70,7 +70,7 @@ class Context:
         return lamports
 
     def may_use_chain(self) -> bool:
-        with self.engine.connect() as db:
+        with self.engine.begin() as db:
             return not alarms.is_backing_off(db, "rpc_unavailable")
 
     @contextmanager
@@ -95,11 +95,11 @@ class Context:
             for alarm in alarms.clear(db, *names):
                 log.info("alarm_cleared", alarm=alarm)
 
-    def _wait_for_turn(self) -> None:
-        if self.settings.rpc_rate:
-            with self.engine.begin() as db:
-                wait = tallies.reserve_request(db, self.settings.rpc_rate)
-            time.sleep(wait)
+    def _take_turn(self) -> float:
+        if not self.settings.rpc_rate:
+            return 0
+        with self.engine.begin() as db:
+            return tallies.reserve_request(db, self.settings.rpc_rate)
 
     def _count_rpc_error(self, kind: str) -> None:
         with self.engine.begin() as db:

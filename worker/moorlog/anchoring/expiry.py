@@ -16,7 +16,7 @@ from moorlog.anchoring.finalize import finalize
 from moorlog.chain import reading
 from moorlog.chain.program import UserCommit
 from moorlog.proof.tree import Span, Tip
-from moorlog.store import attempts, batches, logs, nodes, tallies
+from moorlog.store import attempts, batches, logs, tallies, tiles
 from moorlog.store.batches import Batch
 from moorlog.store.encryption import DamageError
 
@@ -59,7 +59,7 @@ def _has_grown_past(db: Connection, batch: Batch, account: UserCommit) -> bool:
     if tip.size <= batch.to_count:
         return False
     try:
-        stored = nodes.read(db, {batch.user_id: [Span(0, tip.size)]})[batch.user_id]
+        stored = tiles.read(db, {batch.user_id: [Span(0, tip.size)]})[batch.user_id]
         return stored.tip(tip.size) == tip
     except DamageError:
         return False  # `submit` will look closer, and stall the log

@@ -10,7 +10,7 @@ from moorlog.chain.packing import Job
 from moorlog.chain.program import Commit
 from moorlog.chain.reading import as_user_commit, tip_of
 from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
-from moorlog.store import batches, logs, nodes
+from moorlog.store import batches, logs, tiles
 from moorlog.store.batches import Batch, Claim
 from moorlog.store.encryption import DamageError
 
@@ -24,8 +24,8 @@ def prepare(
     owners = [Pubkey.from_string(claim.batch.owner) for claim in claims]
     addresses = [context.program.find_address(owner) for owner in owners]
     accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
-    with context.engine.connect() as db:
-        trees = nodes.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
+    with context.engine.begin() as db:
+        trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
 
     jobs, waiting = [], []
     for claim, owner, (address, bump), account in zip(
@@ -57,13 +57,13 @@ def prepare(
     return jobs, len(waiting)
 
 
-def _spans(batch: Batch) -> list[Span]:
+def _spans(batch: Batch) -> Sequence[Span]:
     if batch.from_count == 0:
         return [Span(0, batch.to_count)]
     return consistency_spans(batch.from_count, batch.to_count)
 
 
-def _prove(batch: Batch, tip: Tip, stored: nodes.StoredTree) -> list[bytes]:
+def _prove(batch: Batch, tip: Tip, stored: tiles.StoredTree) -> list[bytes]:
     """Make the proof that leads from `tip` to the batch, and check it as the program will."""
     if tip.size != batch.from_count:
         raise ProofError(f"the batch starts at {batch.from_count} leaves, not at {tip.size}")
@@ -92,10 +92,10 @@ def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
 
 def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str] | None:
     batch = claim.batch
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         folded, written = logs.lengths(db, batch.user_id)
         spans = [*_spans(batch), Span(0, batch.from_count), Span(0, min(tip.size, folded))]
-        stored = nodes.read(db, {batch.user_id: spans})[batch.user_id]
+        stored = tiles.read(db, {batch.user_id: spans})[batch.user_id]
     try:
         _prove(batch, stored.tip(batch.from_count), stored)
         is_prefix = (

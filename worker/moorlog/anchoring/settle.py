@@ -17,7 +17,7 @@ _PAGE_SIZE = 256  # as many statuses as one request gives
 
 def settle(context: Context) -> None:
     """Look once at each transaction in flight. This never waits for one."""
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         began = backlog.now(db)
     while context.may_use_chain():
         with context.engine.begin() as db:
@@ -85,7 +85,7 @@ def _record_landed(context: Context, landed: Mapping[str, Status]) -> None:
 
 def _resend(context: Context, alive: Sequence[Pending]) -> None:
     """The same bytes again: whatever happens to the copies, at most one lands."""
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         due = attempts.due_to_resend(db, [each.signature for each in alive])
     for signature, transaction in due:
         with suppress(RefusedError):  # an earlier copy may still land, so only expiry is final

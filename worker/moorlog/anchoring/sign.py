@@ -28,7 +28,7 @@ def sign(
     """Returns the signed transactions, and whether any were left out for want of funds."""
     if not jobs:
         return [], False
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         version: Version = 1 if deployment.may_take_v1(db) else 0
     reserve, rent_each = context.rent(0), context.rent(USER_COMMIT_SIZE)
     going_price = _going_price(context, purse)

@@ -15,7 +15,7 @@ from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.transport import ChainError
 from moorlog.errors import InputError, MoorlogError
 from moorlog.proof.tree import Span, Tip
-from moorlog.store import alarms, backlog, deployment, logs, nodes, tallies
+from moorlog.store import alarms, backlog, deployment, logs, tallies, tiles
 from moorlog.store.database import run
 from moorlog.store.encryption import DamageError, user_id_of
 
@@ -198,6 +198,6 @@ def _is_prefix(db: Connection, account: UserCommit, tip: Tip) -> bool:
     if tip.size > folded:
         return tip.size <= written  # the next sweep will tell
     try:
-        return nodes.read(db, {user_id: [Span(0, tip.size)]})[user_id].tip(tip.size) == tip
+        return tiles.read(db, {user_id: [Span(0, tip.size)]})[user_id].tip(tip.size) == tip
     except DamageError:
         return False

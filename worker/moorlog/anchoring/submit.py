@@ -1,7 +1,6 @@
 """Submit: prove, pack and sign a page of sealed batches; store the transactions; then send them."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import UUID
 
@@ -18,7 +17,6 @@ from moorlog.store.batches import Claim
 
 log = structlog.get_logger()
 
-_PARALLEL_SENDS = 4
 _PREFLIGHT_FAILED = -32002
 # These say nothing against the transaction: it has landed already, or the node lags.
 _INCONCLUSIVE = (None, "AlreadyProcessed", "BlockhashNotFound")
@@ -44,7 +42,7 @@ def _clear_alarms(context: Context, is_settled: bool) -> None:
     """One page's success is not enough, or an alarm would flicker while its cause lasts."""
     if is_settled:  # otherwise it is for `settle` to say that the node works
         context.clear("rpc_unavailable")
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         is_paid_for = not backlog.waits_for_payer(db)
     if is_paid_for:
         context.clear("payer_empty")
@@ -93,23 +91,20 @@ def _store(
 
 def _send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[Any]:
     """Returns the errors of the transactions that were refused. `settle` looks after the rest."""
-
-    def send_one(outgoing: Outgoing) -> Any:
-        try:
-            context.gateway.send(outgoing.attempt.transaction, min_slot)
-        except RefusedError as refusal:
-            return _record_refusal(context, outgoing, refusal)
-        sent.append(outgoing.attempt.signature)
-        return None
-
-    sent: list[str] = []
-    try:
-        with ThreadPoolExecutor(_PARALLEL_SENDS) as pool:
-            return [error for error in pool.map(send_one, stored) if error is not None]
-    finally:
-        with context.engine.begin() as db:
-            attempts.mark_sent(db, sent)
-            attempts.unclaim(db, [each.attempt.signature for each in stored])
+    signatures = [each.attempt.signature for each in stored]
+    errors = context.gateway.send_each([each.attempt.transaction for each in stored], min_slot)
+    refusals = [
+        _record_refusal(context, outgoing, error)
+        for outgoing, error in zip(stored, errors, strict=True)
+        if isinstance(error, RefusedError)
+    ]
+    sent = [signature for signature, error in zip(signatures, errors, strict=True) if not error]
+    with context.engine.begin() as db:
+        attempts.unclaim(db, signatures, sent)
+    for error in errors:
+        if error and not isinstance(error, RefusedError):
+            raise error
+    return [refusal for refusal in refusals if refusal is not None]
 
 
 def _record_refusal(context: Context, outgoing: Outgoing, refusal: RefusedError) -> Any:

@@ -37,7 +37,7 @@ class Purse:
 
 def expect_cluster(context: Context) -> Deployment:
     """Hold the gateway to the pinned cluster, or, on first contact, to the one that it finds."""
-    with context.engine.connect() as db:
+    with context.engine.begin() as db:
         pinned = deployment.read(db)
     genesis_hash = pinned.genesis_hash if pinned else context.gateway.genesis_hash()
     here = Deployment(genesis_hash, str(context.program.id), str(context.program.registry))

@@ -4,6 +4,7 @@ Each step claims a page of work in Postgres, does it, and records it there. So a
 any line, run twice, or run beside any number of others.
 """
 
+from collections.abc import Callable
 from uuid import UUID
 
 from moorlog.anchoring.archive import archive
@@ -14,10 +15,19 @@ from moorlog.anchoring.submit import submit
 from moorlog.store import backlog, tallies
 
 
-def sweep(context: Context, only: UUID | None = None) -> bool:
+def sweep(
+    context: Context,
+    only: UUID | None = None,
+    *,
+    settles: bool = True,
+    call_for_help: Callable[[], object] = lambda: None,
+) -> bool:
     """Move on a page of changed logs, or `only` one. Returns whether more is ready right now."""
     more_to_archive = archive(context, only)  # check new memories, copy them out, hash them
-    settle(context)  # learn what became of earlier transactions, which frees their logs
+    if more_to_archive:
+        call_for_help()
+    if settles:
+        settle(context)  # learn what became of earlier transactions, which frees their logs
     seal(context, only)  # one new batch for each log that has grown
     more_to_submit = submit(context, only)  # prove, pack, sign, store, send
     with context.engine.begin() as db:

@@ -171,7 +171,9 @@ def _check_stored_hashes(db: Connection, page: list[UUID]) -> None:
                format('the stored node at level %s, position %s is %s', level, position,
                       CASE WHEN stored.hash IS NULL THEN 'missing'
                            ELSE 'not what the leaves give' END)
-        FROM (SELECT * FROM nodes WHERE {IN_PAGE}) stored
+        FROM (SELECT user_id, level, position + at / 32 AS position,
+                     substring(hashes FROM at + 1 FOR 32) AS hash
+              FROM tiles, generate_series(0, length(hashes) - 1, 32) at WHERE {IN_PAGE}) stored
         FULL JOIN (SELECT grown.* FROM regrown_nodes grown JOIN sound USING (user_id)
                    WHERE (position + 1) << level <= folded_count) grown
         USING (user_id, level, position)

@@ -14,7 +14,7 @@ from moorlog.audit.desk import Desk
 from moorlog.audit.rows import key_fault
 from moorlog.audit.staging import KEY_FILE
 from moorlog.proof.tree import Span
-from moorlog.store import api_keys, batches, deployment, keys, memories, nodes
+from moorlog.store import api_keys, batches, deployment, keys, memories, tiles
 from moorlog.store.database import run, stream
 from moorlog.store.encryption import MasterKeys
 from moorlog.store.keys import WrappedKey
@@ -155,7 +155,7 @@ def _pieces(db: Connection) -> Iterator[dict[UUID, _Piece]]:
 
 def _as_runs(db: Connection, pieces: Mapping[UUID, _Piece]) -> list[Run]:
     rows = memories.read(db, {user_id: piece.span for user_id, piece in pieces.items()})
-    trees = nodes.read(
+    trees = tiles.read(
         db, {user_id: [Span(0, size) for size in piece.span] for user_id, piece in pieces.items()}
     )
     runs = []

@@ -9,8 +9,8 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from moorlog.audit.desk import Spill
-from moorlog.proof.tree import Frontier
-from moorlog.store import nodes
+from moorlog.proof.tree import Frontier, split_hashes
+from moorlog.store import tiles
 from moorlog.store.database import run
 
 _LEAVES_AT_ONCE = 4_096
@@ -52,10 +52,11 @@ def regrow(
                 if leaf:
                     waiting.append(leaf)
                 if not leaf or len(waiting) == _LEAVES_AT_ONCE:
-                    frontier, completed = nodes.fold(user_id, frontier, waiting)
+                    frontier, completed = tiles.fold(user_id, frontier, b"".join(waiting))
                     waiting = []
-                    for node in completed:
-                        grown.add(*node)
+                    for _, level, first, hashes in completed:
+                        for position, node in enumerate(split_hashes(hashes), first):
+                            grown.add(user_id, level, position, node)
                 if not leaf:
                     tips.add(user_id, place, frontier.tip.root, b"".join(frontier.hashes))
     run(db, "ANALYZE regrown_tips, regrown_nodes")

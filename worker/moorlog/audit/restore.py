@@ -76,7 +76,7 @@ def restore(
             done += len(owners)
         with db.begin():
             if done:  # plans that were made for empty tables would take forever on full ones
-                run(db, "ANALYZE users, data_keys, logs, memories, nodes, batches, appends")
+                run(db, "ANALYZE users, data_keys, logs, memories, tiles, batches, appends")
             _recount_batches(db)
         mend_archive(desk, master_keys, set_aside=set_aside)
         if found or done:

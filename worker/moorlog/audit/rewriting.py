@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from moorlog.audit.desk import IN_PAGE
 from moorlog.audit.mirror import HELD
 from moorlog.audit.placing import IS_IN_FLIGHT
+from moorlog.store import tiles
 from moorlog.store.database import run
 from moorlog.store.memories import ROW_OVERHEAD, Sealed
 
@@ -116,8 +117,12 @@ def write_logs(db: Connection, fixed: Mapping[UUID, int]) -> None:
     """Each log is folded as far as it is committed. The sweep takes the rest as new writes."""
     given = {"page": list(fixed), "sizes": list(fixed.values())}
     for statement in (
-        f"DELETE FROM nodes WHERE {IN_PAGE}",
-        "INSERT INTO nodes (user_id, level, position, hash) SELECT * FROM regrown_nodes",
+        f"DELETE FROM tiles WHERE {IN_PAGE}",
+        f"""
+        INSERT INTO tiles (user_id, level, position, hashes)
+        SELECT user_id, level, min(position), string_agg(hash, '' ORDER BY position)
+        FROM regrown_nodes GROUP BY user_id, level, position / {tiles.WIDTH}
+        """,
         # Those in flight stay, as far as they follow on from the final tip with the right roots.
         f"""
         CREATE TEMP TABLE kept ON COMMIT DROP AS SELECT * FROM (

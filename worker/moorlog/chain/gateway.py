@@ -11,7 +11,7 @@ from solders.hash import Hash
 from solders.pubkey import Pubkey
 from solders.transaction import VersionedTransaction
 
-from moorlog.chain.transport import Transport, UnavailableError
+from moorlog.chain.transport import ChainError, Request, Transport, UnavailableError
 
 T = TypeVar("T")
 Commitment = Literal["confirmed", "finalized"]
@@ -214,9 +214,15 @@ class Gateway:
 
     def send(self, transaction: bytes, min_slot: int = 0) -> None:
         """Broadcast. The node tries the transaction first, so one that must fail costs no fee."""
-        config = {"encoding": "base64", "preflightCommitment": "confirmed"}
-        lag_guard = {"minContextSlot": min_slot} if min_slot else {}
-        self._call("sendTransaction", [b64encode(transaction).decode(), config | lag_guard], str)
+        self._call("sendTransaction", _to_send(transaction, min_slot), str)
+
+    def send_each(
+        self, transactions: Sequence[bytes], min_slot: int = 0
+    ) -> list[ChainError | None]:
+        """`send`, a few at a time. Returns the error of each that no node has clearly taken."""
+        sends = [Request("sendTransaction", _to_send(each, min_slot), str) for each in transactions]
+        outcomes = self._transport.call_each(sends)
+        return [each if isinstance(each, ChainError) else None for each in outcomes]
 
     def _each(
         self,
@@ -229,12 +235,23 @@ class Gateway:
     ) -> list[T | None]:
         """Look up many keys, in as few requests as the method allows."""
         answer_shape = _AtSlot[list[shape | None]]  # type: ignore[valid-type]
-        values: list[T | None] = []
+        requests = []
         for start in range(0, len(keys), limit):
             page = [str(key) for key in keys[start : start + limit]]
             check = partial(_check_page, method, len(page), min_slot)
-            values += self._call(method, [page, config], answer_shape, check).value
+            requests.append(Request(method, [page, config], answer_shape, check))
+        values: list[T | None] = []
+        for answer in self._transport.call_each(requests):
+            if isinstance(answer, ChainError):
+                raise answer
+            values += answer.value
         return values
+
+
+def _to_send(transaction: bytes, min_slot: int) -> list[Any]:
+    config = {"encoding": "base64", "preflightCommitment": "confirmed"}
+    lag_guard = {"minContextSlot": min_slot} if min_slot else {}
+    return [b64encode(transaction).decode(), config | lag_guard]
 
 
 def _check_page(method: str, length: int, min_slot: int, answer: _AtSlot[list[Any]]) -> None:

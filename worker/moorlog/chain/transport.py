@@ -7,10 +7,11 @@ import asyncio
 import re
 import threading
 import time
+from asyncio import sleep as back_off
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import httpx2
@@ -39,6 +40,7 @@ ERROR_KINDS = (
 # A longer rest is reported to the caller: no task sleeps on the chain.
 _LONGEST_PAUSE = 1.0
 _LONGEST_REST = 3600.0
+_REQUESTS_AT_ONCE = 4
 
 # Asking again would get the same answer. Any other code is the node's own trouble.
 _REFUSALS = {
@@ -81,6 +83,18 @@ class WrongClusterError(ChainError):
     """The node serves another cluster than the one this deployment lives on."""
 
 
+class Request(NamedTuple):
+    """Its result is decoded as the type `shape`.
+
+    `check` may raise `UnavailableError` for a result that is no use, which tries another node.
+    """
+
+    method: str
+    params: Sequence[Any]
+    shape: Any
+    check: Callable[[Any], None] = lambda result: None
+
+
 class _Fault(msgspec.Struct):
     code: int
     message: str = ""
@@ -120,19 +134,21 @@ class Transport:
         *,
         timeout: float = 10.0,
         tries: int = 3,
-        before_request: Callable[[], None] = lambda: None,
+        take_turn: Callable[[], float] = lambda: 0,
         on_error: Callable[[str], None] = lambda kind: None,
     ) -> None:
+        """`take_turn` says how many seconds to wait before each request."""
         self._nodes = [
             _Node(url, "the RPC node" if len(urls) == 1 else f"RPC node {number}", timeout)
             for number, url in enumerate(urls, 1)
         ]
         self._preferred = self._nodes[0]
         self._timeout = timeout
-        self._before_request = before_request
+        self._take_turn = take_turn
         self._on_error = on_error
         self._cluster: str | None = None
-        self._retrying = tenacity.Retrying(
+        self._retrying = tenacity.AsyncRetrying(
+            sleep=back_off,
             retry=tenacity.retry_if_exception_type(UnavailableError),
             stop=tenacity.stop_after_attempt(tries + len(urls) - 1),
             wait=tenacity.wait_random_exponential(0.1, max=_LONGEST_PAUSE),
@@ -158,27 +174,45 @@ class Transport:
         for node in self._nodes:
             node.genesis_hash = None
 
-    def call(
-        self,
-        method: str,
-        params: Sequence[Any],
-        shape: Any,
-        check: Callable[[Any], None] = lambda result: None,
-    ) -> Any:
-        """Return the result of one request, decoded as the type `shape`.
+    def call(self, method: str, params: Sequence[Any], shape: Any) -> Any:
+        return self._run(self._call(Request(method, params, shape)))
 
-        `check` may raise `UnavailableError` for a result that is no use, which tries another node.
+    def call_each(self, requests: Sequence[Request]) -> list[Any]:
+        """A few at a time. Returns each one's result, or the `ChainError` that stands in for it.
+
+        Any error but a refusal also stands in for the requests that have not begun.
         """
-        return self._retrying(self._try_a_node, method, params, shape, check)
+        return self._run(self._call_each(requests)) if requests else []
 
-    def _try_a_node(
-        self, method: str, params: Sequence[Any], shape: Any, check: Callable[[Any], None]
-    ) -> Any:
-        node = self._choose_node()
+    async def _call_each(self, requests: Sequence[Request]) -> list[Any]:
+        outcomes: dict[int, Any] = {}
+        failures: list[Exception] = []
+        waiting = enumerate(requests)
+
+        async def work() -> None:
+            for number, request in waiting:
+                try:
+                    outcomes[number] = failures[0] if failures else await self._call(request)
+                except Exception as error:
+                    outcomes[number] = error
+                    if not isinstance(error, RefusedError):
+                        failures.append(error)
+
+        await asyncio.gather(*(work() for _ in requests[:_REQUESTS_AT_ONCE]))
+        for failure in failures:
+            if not isinstance(failure, ChainError):
+                raise failure
+        return [outcomes[number] for number in range(len(requests))]
+
+    async def _call(self, request: Request) -> Any:
+        return await self._retrying.copy()(self._try_a_node, request)
+
+    async def _try_a_node(self, request: Request) -> Any:
+        node = await self._choose_node()
         try:
-            self._check_cluster(node)
-            result = self._ask(node, method, params, shape)
-            check(result)
+            await self._check_cluster(node)
+            result = await self._ask(node, request.method, request.params, request.shape)
+            request.check(result)
             return result
         except RefusedError as error:
             self._on_error(error.kind)
@@ -199,7 +233,7 @@ class Transport:
         node.genesis_hash = None  # what comes back at this address may be another cluster
         self._preferred = self._nodes[(self._nodes.index(node) + 1) % len(self._nodes)]
 
-    def _choose_node(self) -> _Node:
+    async def _choose_node(self) -> _Node:
         now = time.monotonic()
         node = self._preferred
         if node.rests_until > now:
@@ -209,24 +243,26 @@ class Transport:
             message = f"{node.name} asked for a pause, of which {rest:.0f} s remain"
             raise UnavailableError(message, "rate_limited", rest)
         if rest > 0:
-            time.sleep(rest)
+            await asyncio.sleep(rest)
         return node
 
-    def _check_cluster(self, node: _Node) -> None:
+    async def _check_cluster(self, node: _Node) -> None:
         if self._cluster is None or node.genesis_hash == self._cluster:
             return
-        node.genesis_hash = found = self._ask(node, "getGenesisHash", [], str)
+        node.genesis_hash = found = await self._ask(node, "getGenesisHash", [], str)
         if found != self._cluster:
             raise WrongClusterError(
                 f"{node.name} serves another cluster, or one that was reset: its genesis hash is "
                 f"{node.redact(found)}, and this deployment's is {self._cluster}"
             )
 
-    def _ask(self, node: _Node, method: str, params: Sequence[Any], shape: Any) -> Any:
-        self._before_request()
-        request = node.provider.make_request_unparsed(JsonRpcRequest(method=method, params=params))
+    async def _ask(self, node: _Node, method: str, params: Sequence[Any], shape: Any) -> Any:
+        if wait := self._take_turn():
+            await asyncio.sleep(wait)
+        request = JsonRpcRequest(method=method, params=params)
         try:
-            text = self._run(asyncio.wait_for(request, self._timeout))
+            async with asyncio.timeout(self._timeout):
+                text = await node.provider.make_request_unparsed(request)
             answer = msgspec.json.decode(text, type=_Answer)
             if answer.error is None:
                 return msgspec.json.decode(answer.result, type=shape)

@@ -58,7 +58,7 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
     while log.has_more:
         page = yield from log.next_page()
         covered = page[: tip.size - frontier.size]
-        frontier, _ = frontier.fold([bytes.fromhex(view.id) for view in covered])
+        frontier, _ = frontier.fold(bytes.fromhex("".join(view.id for view in covered)))
         is_said_anchored |= any(view.anchored for view in page)
     if tip == EMPTY_TIP:
         if is_said_anchored:

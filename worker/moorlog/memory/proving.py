@@ -15,7 +15,7 @@ from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, InclusionProof, Memory
 from moorlog.proof.tree import Tip
 from moorlog.proof.views import MemoryView
-from moorlog.store import batches, deployment, logs, nodes, users
+from moorlog.store import batches, deployment, logs, tiles, users
 from moorlog.store.encryption import DamageError, user_id_of
 
 
@@ -47,7 +47,7 @@ def prove(
         folded, _ = logs.lengths(db, user_id)
         can_link = tip is not None and batch.to_count <= tip.size <= folded
         link = tree.consistency_spans(batch.to_count, tip.size) if tip and can_link else []
-        stored = nodes.read(db, {user_id: path + link})[user_id]
+        stored = tiles.read(db, {user_id: [*path, *link]})[user_id]
     siblings = stored.hashes(path)
     try:
         tree.check_inclusion(bytes.fromhex(view.leaf_hash), index, siblings, batch.tip)
@@ -74,7 +74,7 @@ def prove_consistency(vault: Vault, owner: Pubkey, old_size: int, new_size: int)
         if new_size > folded:
             raise InputError(f"to must be at most {folded}, which is as far as the log is swept")
         spans = tree.consistency_spans(old_size, new_size) if old_size else []
-        return nodes.read(db, {user_id: spans})[user_id].hashes(spans)
+        return tiles.read(db, {user_id: spans})[user_id].hashes(spans)
 
 
 def _read_tip(gateway: Gateway, program: Program, owner: Pubkey) -> Tip | None:

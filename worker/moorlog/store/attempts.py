@@ -70,14 +70,17 @@ def claim_pending(db: Connection, due_by: datetime, limit: int, seconds: float) 
     return [Pending(*row) for row in rows.all()]
 
 
-def unclaim(db: Connection, signatures: Collection[str]) -> None:
+def unclaim(db: Connection, signatures: Collection[str], sent: Collection[str] = ()) -> None:
+    """`sent` are those of them that a node has just taken."""
     run(
         db,
         """
-        UPDATE attempts SET not_before = now()
+        UPDATE attempts SET not_before = now(),
+            sent_at = CASE WHEN signature = ANY(CAST(:sent AS text[])) THEN now() ELSE sent_at END
         WHERE signature = ANY(CAST(:signatures AS text[])) AND state = 'pending'
         """,
         signatures=list(signatures),
+        sent=list(sent),
     )
 
 

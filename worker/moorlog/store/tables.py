@@ -22,6 +22,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
@@ -98,8 +99,8 @@ data_keys = Table(
 memories = Table(
     "memories",
     schema,
-    _key("user_id", Uuid),
-    _key("leaf_index", BigInteger),
+    _required("user_id", Uuid),
+    _required("leaf_index", BigInteger),
     _required("data_key_id", BigInteger),
     _required("checksum", BigInteger),
     _now("created_at"),
@@ -108,6 +109,8 @@ memories = Table(
     Column("request_key", LargeBinary),
     _required("metadata", JSONB),
     _required("ciphertext", LargeBinary),
+    # With the leaf in the index, a proof reads a run of leaves without visiting their rows.
+    PrimaryKeyConstraint("user_id", "leaf_index", postgresql_include=["leaf_hash"]),
     ForeignKeyConstraint(["user_id", "data_key_id"], ["data_keys.user_id", "data_keys.id"]),
     UniqueConstraint("user_id", "leaf_hash", name="memories_id"),
     CheckConstraint(
@@ -167,14 +170,14 @@ logs = Table(
     _partial("logs_stalled", "stall", where="stall IS NOT NULL"),
 )
 
-# The hash of the complete subtree over the leaves `[position << level, position + 1 << level)`.
-nodes = Table(
-    "nodes",
+# The hashes of neighbouring subtrees of `2 ** level` leaves each, from leaf `position << level` on.
+tiles = Table(
+    "tiles",
     schema,
     _key("user_id", Uuid),
     _key("level", Integer),
     _key("position", BigInteger),
-    _required("hash", LargeBinary),
+    _required("hashes", LargeBinary),
 )
 
 batches = Table(

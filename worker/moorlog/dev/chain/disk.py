@@ -12,18 +12,21 @@ from solders.account import Account
 from solders.hash import Hash
 from solders.pubkey import Pubkey
 from solders.signature import Signature
+from solders.transaction import VersionedTransaction
 
 from moorlog.dev.chain.errors import TransactionError
 
 # Slots run ahead of block heights, as on a real cluster, so that confusing the two shows.
 SKIPPED_SLOTS = 1_000_000
 _FIRST_SLOT = SKIPPED_SLOTS + 1_000
+_CACHED_ACCOUNTS = 100_000
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
+PRAGMA wal_autocheckpoint = 10000;
 CREATE TABLE IF NOT EXISTS chain (
-    id INTEGER PRIMARY KEY, genesis_hash BLOB, reserved_slot INTEGER);
+    id INTEGER PRIMARY KEY, genesis_hash BLOB, reserved_slot INTEGER, last_indexed INTEGER);
 CREATE TABLE IF NOT EXISTS accounts (
     address BLOB PRIMARY KEY, lamports INTEGER, data BLOB, owner BLOB) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS transactions (
@@ -64,10 +67,11 @@ class Disk:
         self._db.executescript(_SCHEMA)
         with self._db:
             genesis = (secrets.token_bytes(32), _FIRST_SLOT)
-            self._db.execute("INSERT OR IGNORE INTO chain VALUES (1, ?, ?)", genesis)
-        _, genesis_hash, reserved_slot = self._db.execute("SELECT * FROM chain").fetchone()
+            self._db.execute("INSERT OR IGNORE INTO chain VALUES (1, ?, ?, 0)", genesis)
+        _, genesis_hash, reserved_slot, _ = self._db.execute("SELECT * FROM chain").fetchone()
         self.genesis_hash = Hash(genesis_hash)
         self.reserved_slot: int = reserved_slot
+        self._cached: dict[Pubkey, Account | None] = {}
 
     def reserve(self, slot: int) -> None:
         """Promise to resume from `slot`, so that no slot up to it is ever reported anew."""
@@ -82,18 +86,21 @@ class Disk:
                 (_to_row(entry.record) for entry in entries),
             )
             self._db.executemany(
-                "INSERT INTO mentions VALUES (?, ?)",
-                ((bytes(key), e.record.position) for e in entries for key in e.mentions),
-            )
-            self._db.executemany(
                 "REPLACE INTO accounts VALUES (?, ?, ?, ?)",
                 ((bytes(key), a.lamports, a.data, bytes(a.owner)) for key, a in accounts.items()),
             )
+        self._cached.update(accounts)
 
     def account(self, address: Pubkey) -> Account | None:
-        query = "SELECT lamports, data, owner FROM accounts WHERE address = ?"
-        row = self._db.execute(query, (bytes(address),)).fetchone()
-        return None if row is None else Account(row[0], row[1], Pubkey(row[2]))
+        try:
+            return self._cached[address]
+        except KeyError:
+            query = "SELECT lamports, data, owner FROM accounts WHERE address = ?"
+            row = self._db.execute(query, (bytes(address),)).fetchone()
+        if len(self._cached) > _CACHED_ACCOUNTS:
+            self._cached.clear()
+        self._cached[address] = found = row and Account(row[0], row[1], Pubkey(row[2]))
+        return found
 
     def accounts_of(self, owner: Pubkey) -> Iterator[tuple[Pubkey, Account]]:
         query = "SELECT address, lamports, data FROM accounts WHERE owner = ?"
@@ -110,12 +117,27 @@ class Disk:
 
     def records_of(self, address: Pubkey, positions: range, limit: int) -> list[Record]:
         """Newest first."""
+        self._index_mentions()
         query = """
             SELECT transactions.* FROM mentions JOIN transactions USING (position)
             WHERE address = ? AND mentions.position >= ? AND mentions.position < ?
             ORDER BY mentions.position DESC LIMIT ?"""
         rows = self._db.execute(query, (bytes(address), positions.start, positions.stop, limit))
         return [_from_row(row) for row in rows]
+
+    def _index_mentions(self) -> None:
+        """Only on demand, since few callers ever ask for an account's history."""
+        query = """
+            SELECT position, wire FROM transactions
+            WHERE position > (SELECT last_indexed FROM chain)"""
+        mentions = (
+            (bytes(key), position)
+            for position, wire in self._db.execute(query)
+            for key in VersionedTransaction.from_bytes(wire).message.account_keys
+        )
+        with self._db:
+            if self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions).rowcount > 0:
+                self._db.execute("UPDATE chain SET last_indexed = ?", (self.last_position(),))
 
     def close(self) -> None:
         self._db.close()
