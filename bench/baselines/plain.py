@@ -24,7 +24,7 @@ from solders.pubkey import Pubkey
 from bench.baselines.rebuild import Rebuilt
 from bench.lab import Stack
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.packing import Job, pack
+from moorlog.chain.packing import Job, Signer, pack
 from moorlog.chain.program import Commit
 from moorlog.dev.environment import inherited_env
 from moorlog.dev.process import Process
@@ -63,8 +63,11 @@ def _blockhash(_period: float) -> Hash:
     return _connections().gateway.latest_blockhash().hash
 
 
+_signer = cache(Signer)
+
+
 def _send(settings: WorkerSettings, gateway: Gateway, jobs: list[Job], blockhash: Hash) -> str:
-    key = settings.authority_keypair
+    key = _signer(settings.authority_keypair)
     for parcel in pack(jobs, version=1, signers=1):
         signed, _ = parcel.sign(settings.program, key, key, blockhash, settings.min_priority_fee)
         gateway.send(bytes(signed))

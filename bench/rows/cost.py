@@ -44,7 +44,7 @@ def _root(size: int) -> bytes:
 
 
 def _units(stack: Stack, old: int, new: int) -> int:
-    (owner,), key, gateway = data.owners(1), stack.keys.authority, stack.context.gateway
+    (owner,), key, gateway = data.owners(1), Signer(stack.keys.authority), stack.context.gateway
 
     def signed(commit: Commit) -> bytes:
         job = Job(None, owner, *stack.program.find_address(owner), commit, not commit.old_count)

@@ -1,6 +1,7 @@
 """Sealing and proving, which must cost a huge log what they cost a small one."""
 
 import random
+import time
 from statistics import median
 
 from pymerkle import SqliteTree
@@ -29,9 +30,11 @@ def _seal_one(stack: Stack, owner: Pubkey) -> float:
     """Only checking, archiving, folding and sealing are timed."""
     context = stack.context
     remember(stack.vault, owner, *data.memory())
-    elapsed = seconds(archive, context, None) + seconds(seal_step, context, None)
-    assert stack.value("SELECT count(*) FROM batches WHERE state = 'sealed'") == 1
-    submit(context, None)
+    began = time.perf_counter()
+    archive(context, None)
+    (claim,) = seal_step(context, None)
+    elapsed = time.perf_counter() - began
+    submit(context, [claim])
     stack.rpc("local_advanceSlots", stack.chain.options.finality_depth)
     settle(context)
     return 1000 * elapsed

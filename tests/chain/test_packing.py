@@ -4,7 +4,7 @@ import pytest
 from solders.hash import Hash
 from solders.keypair import Keypair
 
-from moorlog.chain.packing import Job, pack
+from moorlog.chain.packing import Job, Signer, pack
 from moorlog.chain.program import Commit, Program
 
 PROGRAM = Program(Keypair().pubkey(), Keypair().pubkey())
@@ -19,8 +19,8 @@ def job(number, hashes, opens=False):
 @pytest.mark.parametrize("signers", [1, 2])
 @pytest.mark.parametrize(("version", "limit"), [(0, 1232), (1, 4096)])
 def test_every_job_is_packed_once_into_transactions_that_are_full_but_fit(version, limit, signers):
-    draw, authority = random.Random(version), Keypair()
-    payer = authority if signers == 1 else Keypair()
+    draw, authority = random.Random(version), Signer(Keypair())
+    payer = authority if signers == 1 else Signer(Keypair())
     jobs = [job(n, 0, opens=True) if n % 5 == 0 else job(n, draw.randrange(22)) for n in range(300)]
     packed = []
     for parcel in pack(jobs, version, signers):

@@ -61,8 +61,8 @@ class Rig:
         owner = self.write(owner)
         if fault:
             self.proxy.inject(fault, "sendTransaction", times=1)
-        for step in (archive, seal, submit):
-            step(self.context, user_id_of(owner))
+        archive(self.context, user_id_of(owner))
+        submit(self.context, seal(self.context, user_id_of(owner)))
         return owner
 
     def confirm(self):

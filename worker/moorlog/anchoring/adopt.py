@@ -17,7 +17,7 @@ from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
 from moorlog.proof.tree import Span
-from moorlog.store import batches, logs, tiles
+from moorlog.store import batches, logs, sealing, tiles
 from moorlog.store.batches import Batch, Finalized
 
 log = structlog.get_logger()
@@ -35,7 +35,7 @@ def adopt(context: Context, batch: Batch) -> bool:
     with context.engine.begin() as db:
         logs.lock(db, [user_id])
         folded, _ = logs.lengths(db, user_id)
-        if tip.size > folded or not batches.still_sealed(db, [batch]):
+        if tip.size > folded or sealing.lost(db, [batch]):
             return False
         ranges = cut_at_commits(Span(batch.from_count, tip.size), commits)
         stored = tiles.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]

@@ -9,13 +9,14 @@ from itertools import accumulate
 from uuid import UUID
 
 import structlog
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, stall
 from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
-from moorlog.proof.tree import Frontier, Span
+from moorlog.proof.tree import Span
 from moorlog.store import api_keys, batches, deployment, keys, logs, memories, tiles
 from moorlog.store.memories import Row
 
@@ -45,19 +46,20 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     damaged_keys = {key.user_id for key in new_keys if not key.is_intact()}
 
     runs: list[Run] = []
-    frontiers: dict[UUID, Frontier] = {}
+    grown: list[logs.Log] = []
     growth: list[tiles.Growth] = []
-    for user_id, span in spans.items():
+    for (user_id, span), found in zip(spans.items(), rows.values(), strict=True):
         this = page[user_id]
-        intact = [row for row in rows[user_id] if row.is_intact(user_id)]
+        intact = [row for row in found if row.is_intact(user_id)]
         damage = _find_damage(this, span, intact, user_id in damaged_keys)
         if damage and this.stall != "damaged":
             stall(db, user_id, this.owner, "damaged", damage)
         if not damage and this.stall != "damaged":
             leaves = b"".join([row.memory.leaf_hash for row in intact])
-            frontiers[user_id], completed = tiles.fold(user_id, this.frontier, leaves)
+            frontier, completed = tiles.fold(user_id, this.frontier, leaves)
             growth += completed
-            runs.append(Run(this.owner, this.merkle_root, frontiers[user_id].tip.root, intact))
+            grown.append(replace(this, frontier=frontier, merkle_root=frontier.root))
+            runs.append(Run(this.owner, this.merkle_root, grown[-1].merkle_root, intact))
         elif intact:
             runs.append(Run(this.owner, None, None, intact))
 
@@ -68,7 +70,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     segment = Segment(deployment.read(db), runs, finalized, changed_keys)
     name = write_segment(db, context.bucket, segment, new_keys)
     tiles.add(db, growth)
-    logs.advance(db, frontiers)
+    logs.advance(db, grown)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
     api_keys.mark_archived(db, changed_keys)
     context.clear("archive_unavailable")
@@ -107,6 +109,6 @@ def _find_damage(
     if key_is_damaged:
         return "its wrapped data key does not match the checksum that it was written with"
     frontier = this.frontier
-    if len(frontier.hashes) != frontier.size.bit_count() or frontier.tip.root != this.merkle_root:
+    if len(frontier.hashes) != frontier.size.bit_count() or frontier.root != this.merkle_root:
         return f"its stored frontier at {frontier.size} leaves does not lead to its stored root"
     return None

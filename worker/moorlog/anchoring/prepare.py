@@ -10,9 +10,10 @@ from moorlog.chain.packing import Job
 from moorlog.chain.program import Commit
 from moorlog.chain.reading import as_user_commit, tip_of
 from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
-from moorlog.store import batches, logs, tiles
-from moorlog.store.batches import Batch, Claim
+from moorlog.store import logs, sealing, tiles
+from moorlog.store.batches import Batch
 from moorlog.store.encryption import DamageError
+from moorlog.store.sealing import Claim
 
 _WAIT_FOR_FINALITY = 1.0
 
@@ -28,15 +29,16 @@ def prepare(
         trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
 
     jobs, waiting = [], []
-    for claim, owner, (address, bump), account in zip(
-        claims, owners, addresses, accounts, strict=True
+    for claim, owner, (address, bump), account, stored in zip(
+        claims, owners, addresses, accounts, trees.values(), strict=True
     ):
         batch = claim.batch
         user_commit = as_user_commit(context.program, account)
+        tip = tip_of(user_commit)
         try:
-            proof = _prove(batch, tip_of(user_commit), trees[batch.user_id])
+            proof = _prove(batch, tip, stored)
         except (ProofError, DamageError):
-            if not _resolve(context, claim, tip_of(user_commit)):
+            if not _resolve(context, claim, tip):
                 waiting.append(batch)
             continue
         job = Job(
@@ -53,7 +55,7 @@ def prepare(
         jobs.append(job)
     if waiting:
         with context.engine.begin() as db:
-            batches.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
+            sealing.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
     return jobs, len(waiting)
 
 
@@ -83,7 +85,7 @@ def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
     if finding := _diagnose(context, claim, tip):
         with context.engine.begin() as db:
             logs.lock(db, [batch.user_id])
-            if batches.still_sealed(db, [batch]):  # or else a restore has just mended the log
+            if not sealing.lost(db, [batch]):  # or else a restore has just mended the log
                 stall(db, batch.user_id, batch.owner, *finding)
         return True
     follows_final = claim.previous_is_final or batch.from_count == 0

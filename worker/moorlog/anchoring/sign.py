@@ -52,7 +52,7 @@ def sign(
             transaction=bytes(transaction),
             last_valid_block_height=blockhash.last_valid_block_height,
             batch_ids=[batch.id if batch else None for batch in tags],
-            payer=str(payer.pubkey()),
+            payer=str(payer.address),
             fee=SIGNATURE_FEE * len(transaction.signatures) + parcel.priority_fee(price),
             rent=rent,
         )
@@ -67,7 +67,7 @@ def _raise(price: int, expiries: int) -> int:
 
 def _going_price(context: Context, purse: Purse) -> int:
     try:
-        recent = context.gateway.recent_prices([payer.pubkey() for payer in purse.payers])
+        recent = context.gateway.recent_prices([payer.address for payer in purse.payers])
     except RefusedError:
         recent = []  # not every provider offers this method
     return max(median_high(recent or [0]), context.settings.min_priority_fee)

@@ -1,19 +1,20 @@
 """Submit: prove, pack and sign a page of sealed batches; store the transactions; then send them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
-from uuid import UUID
 
 import structlog
 
 from moorlog.anchoring import failure
-from moorlog.anchoring.context import Context
+from moorlog.anchoring.context import Context, HaltError
 from moorlog.anchoring.prepare import prepare
 from moorlog.anchoring.sign import Outgoing, sign
 from moorlog.anchoring.survey import Purse, survey
 from moorlog.chain.transport import ChainError, RefusedError
-from moorlog.store import attempts, backlog, batches, deployment, logs
-from moorlog.store.batches import Claim
+from moorlog.store import attempts, backlog, deployment, logs, sealing
+from moorlog.store.batches import Batch
+from moorlog.store.sealing import Claim
 
 log = structlog.get_logger()
 
@@ -23,19 +24,28 @@ _INCONCLUSIVE = (None, "AlreadyProcessed", "BlockhashNotFound")
 _UNKNOWN_FORMAT = ("UnsupportedVersion", "SanitizeFailure")
 
 
-def submit(context: Context, only: UUID | None) -> bool:
+def submit(context: Context, claims: Sequence[Claim]) -> bool:
     """Returns whether more batches are ready to go right now."""
-    settings = context.settings
-    if context.may_use_chain():
+    if claims or context.may_use_chain():
         with context.using_chain():
-            purse = survey(context)
+            with _giving_back_on_trouble(context, claims):
+                purse = survey(context)
             with context.engine.begin() as db:
-                claims = batches.claim_sealed(db, settings.page_size, settings.claim_timeout, only)
                 is_settled = not attempts.any_pending(db)
             is_more = bool(claims) and _submit_page(context, purse, claims)
             _clear_alarms(context, is_settled)
             return is_more
     return False
+
+
+@contextmanager
+def _giving_back_on_trouble(context: Context, claims: Sequence[Claim]) -> Iterator[None]:
+    try:
+        yield
+    except (ChainError, HaltError):
+        with context.engine.begin() as db:
+            sealing.unclaim(db, [claim.batch for claim in claims])
+        raise
 
 
 def _clear_alarms(context: Context, is_settled: bool) -> None:
@@ -51,13 +61,9 @@ def _clear_alarms(context: Context, is_settled: bool) -> None:
 def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> bool:
     # A node that has not seen the commits that these build on would mislead us.
     min_slot = max(claim.previous_slot for claim in claims)
-    try:
+    with _giving_back_on_trouble(context, claims):
         jobs, waiting = prepare(context, claims, min_slot)
         signed, shortfall = sign(context, purse, jobs, min_slot)
-    except ChainError:
-        with context.engine.begin() as db:
-            batches.unclaim(db, [claim.batch for claim in claims])
-        raise
     stored = _store(context, signed, [job.tag for job in jobs])
     refusals = _send(context, stored, min_slot)
     if stored:
@@ -65,7 +71,7 @@ def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> boo
         log.info("submitted", transactions=len(stored), batches=batch_count, refused=len(refusals))
 
     if shortfall or any(map(failure.is_payers_fault, refusals)):
-        payers = " or ".join(str(payer.pubkey()) for payer in purse.payers)
+        payers = " or ".join(str(payer.address) for payer in purse.payers)
         context.sound("payer_empty", f"the payer can't cover fees and rent: send SOL to {payers}")
         return False
     # A page that only waits for finality would come round again and again.
@@ -74,18 +80,18 @@ def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> boo
 
 
 def _store(
-    context: Context, signed: Sequence[Outgoing], claimed: Sequence[batches.Batch]
+    context: Context, signed: Sequence[Outgoing], claimed: Sequence[Batch]
 ) -> list[Outgoing]:
     """Nothing is sent that Postgres does not know of. Batches left out are free for others."""
     with context.engine.begin() as db:
         logs.lock(db, [batch.user_id for batch in claimed])
-        ours = batches.still_sealed(db, claimed)
-        whole = [each for each in signed if all(batch.id in ours for batch in each.batches)]
+        lost = sealing.lost(db, claimed)
+        whole = [each for each in signed if lost.isdisjoint(each.batches)]
         new = attempts.add(db, [each.attempt for each in whole], context.settings.claim_timeout)
         stored = [each for each in whole if each.attempt.signature in new]
         signatures = {batch: each.attempt.signature for each in stored for batch in each.batches}
-        batches.submit(db, signatures)
-        batches.unclaim(db, [batch for batch in claimed if batch not in signatures])
+        sealing.submit(db, signatures)
+        sealing.unclaim(db, [batch for batch in claimed if batch not in signatures])
     return stored
 
 

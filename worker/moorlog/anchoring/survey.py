@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass
 
-from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 
 from moorlog.anchoring.context import Context, HaltError
+from moorlog.chain.packing import Signer
 from moorlog.chain.reading import as_registry
 from moorlog.chain.transport import WrongClusterError
 from moorlog.store import deployment, tallies
@@ -17,20 +17,20 @@ from moorlog.store.deployment import Deployment
 class Purse:
     """The keys that sign one page of commits, and what the payers have left for it."""
 
-    authority: Keypair
-    payers: list[Keypair]
+    authority: Signer
+    payers: list[Signer]
     balances: dict[Pubkey, int]
 
     @property
     def signers(self) -> int:
-        return 1 if self.payers == [self.authority] else 2
+        return 1 if self.balances.keys() == {self.authority.address} else 2
 
-    def draw(self, lamports: int, reserve: int) -> Keypair | None:
+    def draw(self, lamports: int, reserve: int) -> Signer | None:
         """Payers take turns, since Solana caps the compute that one account gets in a block."""
         for _ in self.payers:
             self.payers.append(payer := self.payers.pop(0))
-            if self.balances[payer.pubkey()] - lamports >= reserve:
-                self.balances[payer.pubkey()] -= lamports
+            if self.balances[payer.address] - lamports >= reserve:
+                self.balances[payer.address] -= lamports
                 return payer
         return None
 
@@ -51,8 +51,10 @@ def survey(context: Context) -> Purse:
     settings, program = context.settings, context.program
     here = expect_cluster(context)
     # During a rotation either key may be the authority; the registry says which.
-    held = [key for key in (settings.authority_keypair, settings.next_authority_keypair) if key]
-    wallets = [key.pubkey() for key in settings.payer_keypairs or held]
+    either = settings.authority_keypair, settings.next_authority_keypair
+    held = [Signer(key) for key in either if key]
+    named = [Signer(key) for key in settings.payer_keypairs]
+    wallets = [key.address for key in named or held]
     found, *accounts = context.gateway.accounts([program.registry, *wallets], "confirmed")
     context.clear("wrong_cluster")
 
@@ -62,7 +64,7 @@ def survey(context: Context) -> Purse:
             f"registry {program.registry} is not on this cluster: either `moorlog init` has not "
             "been run, or this is another cluster, or one that was reset",
         )
-    authority = next((key for key in held if key.pubkey() == registry.authority), None)
+    authority = next((key for key in held if key.address == registry.authority), None)
     if authority is None:
         raise HaltError(
             "wrong_authority",
@@ -75,8 +77,8 @@ def survey(context: Context) -> Purse:
         key: each.lamports if each else 0 for key, each in zip(wallets, accounts, strict=True)
     }
     # The old authority goes on paying until its funds have been moved to the new one.
-    payers = settings.payer_keypairs or [max(held, key=lambda key: lamports[key.pubkey()])]
-    balances = {payer.pubkey(): lamports[payer.pubkey()] for payer in payers}
+    payers = named or [max(held, key=lambda key: lamports[key.address])]
+    balances = {payer.address: lamports[payer.address] for payer in payers}
     with context.engine.begin() as db:
         deployment.pin(db, here)
         tallies.replace(db, "payer_balance", {str(key): n for key, n in balances.items()})

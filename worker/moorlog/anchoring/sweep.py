@@ -28,8 +28,8 @@ def sweep(
         call_for_help()
     if settles:
         settle(context)  # learn what became of earlier transactions, which frees their logs
-    seal(context, only)  # one new batch for each log that has grown
-    more_to_submit = submit(context, only)  # prove, pack, sign, store, send
+    claims = seal(context, only)  # one new batch for each log that has grown
+    more_to_submit = submit(context, claims)  # prove, pack, sign, store, send
     with context.engine.begin() as db:
         tallies.put(db, {("last_sweep", ""): backlog.now(db).timestamp()})
     return more_to_archive or more_to_submit

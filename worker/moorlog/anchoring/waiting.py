@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Engine
 from moorlog.anchoring.status import read_logs
 from moorlog.errors import MoorlogError
 from moorlog.store import alarms, backlog
-from moorlog.store.batches import BATCH_IS_DUE, LOG_IS_DUE
 from moorlog.store.database import IN_SCOPE, run
+from moorlog.store.sealing import BATCH_IS_DUE, LOG_IS_DUE
 
 _POLL_SECONDS = 0.2
 _PATIENCE_WITH_OUTAGES = timedelta(seconds=20)

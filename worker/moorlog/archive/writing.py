@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
-from sqlalchemy.dialects.postgresql import insert
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import KeyFile, Segment, key_file_name, name_segment, pack
-from moorlog.store import tables
+from moorlog.store.database import run
 from moorlog.store.encryption import user_id_of
 from moorlog.store.keys import WrappedKey
 
@@ -27,14 +26,18 @@ def write_segment(
     if keys:  # first, so that no segment is ever there without them
         bucket.put(key_file_name(name), pack(KeyFile(list(keys)), public_key))
     bucket.put(name, data)
-    db.execute(
-        insert(tables.segments).on_conflict_do_nothing(),  # a restore may have noted it first
-        {
-            "name": name,
-            "has_keys": bool(keys),
-            "user_ids": [user_id_of(Pubkey.from_string(run.owner)) for run in segment.runs],
-            "from_counts": [run.rows[0].leaf_index for run in segment.runs],
-            "to_counts": [run.rows[-1].leaf_index + 1 for run in segment.runs],
-        },
+    run(
+        db,
+        """
+        INSERT INTO segments (name, has_keys, user_ids, from_counts, to_counts)
+        VALUES (:name, :has_keys, CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+                CAST(:to_counts AS bigint[]))
+        ON CONFLICT DO NOTHING  -- a restore may have noted it first
+        """,
+        name=name,
+        has_keys=bool(keys),
+        user_ids=[user_id_of(Pubkey.from_string(each.owner)) for each in segment.runs],
+        from_counts=[each.rows[0].leaf_index for each in segment.runs],
+        to_counts=[each.rows[-1].leaf_index + 1 for each in segment.runs],
     )
     return name

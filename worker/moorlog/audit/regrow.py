@@ -58,5 +58,5 @@ def regrow(
                         for position, node in enumerate(split_hashes(hashes), first):
                             grown.add(user_id, level, position, node)
                 if not leaf:
-                    tips.add(user_id, place, frontier.tip.root, b"".join(frontier.hashes))
+                    tips.add(user_id, place, frontier.root, b"".join(frontier.hashes))
     run(db, "ANALYZE regrown_tips, regrown_nodes")

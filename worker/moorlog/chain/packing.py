@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from operator import add, le
 from typing import Generic, Literal, NamedTuple, TypeVar
 
+import msgspec
+from msgspec.structs import astuple, replace
 from solders.compute_budget import set_compute_unit_limit, set_compute_unit_price
 from solders.hash import Hash
 from solders.instruction import Instruction
 from solders.keypair import Keypair
-from solders.message import MessageV0, MessageV1, TransactionConfig
+from solders.message import MessageV0, MessageV1, TransactionConfig, to_bytes_versioned
 from solders.pubkey import Pubkey
 from solders.transaction import VersionedTransaction
 
@@ -26,7 +28,7 @@ _COMPUTE_BUDGET_INSTRUCTIONS = 2  # v0 has no config, so these come first
 _COMPUTE_BUDGET_UNITS = 300
 
 
-class Load(NamedTuple):
+class Load(msgspec.Struct, frozen=True, gc=False):
     """A share of each thing that a transaction can run out of."""
 
     size: int = 0
@@ -36,10 +38,10 @@ class Load(NamedTuple):
     compute_units: int = 0
 
     def plus(self, other: "Load") -> "Load":
-        return Load(*map(add, self, other))
+        return Load(*map(add, astuple(self), astuple(other)))
 
     def fits(self, limit: "Load") -> bool:
-        return all(map(le, self, limit))
+        return all(map(le, astuple(self), astuple(limit)))
 
 
 _LIMITS = {0: Load(1232, 64, 64, 10_000, 1_400_000), 1: Load(4096, 64, 64, 10_000, 1_400_000)}
@@ -54,8 +56,7 @@ def _frame(version: Version, signers: int, opens: bool) -> Load:
     return Load(size + 92, accounts + 1, _COMPUTE_BUDGET_INSTRUCTIONS, 300, _COMPUTE_BUDGET_UNITS)
 
 
-@dataclass(frozen=True, slots=True)
-class Job(Generic[T]):
+class Job(msgspec.Struct, Generic[T], frozen=True):
     """One log's commit, preceded by `open` if it has no account yet.
 
     Its compute units are the program's measured worst case, which the tests hold it to.
@@ -78,7 +79,15 @@ class Job(Generic[T]):
             calls = 3 if self.is_prefunded else 1
             units = 5_800 + 1_600 * calls + 1_500 * (255 - self.bump)
             load = load.plus(Load(49, 0, 1 + calls, 230 + 110 * calls, units))
-        return load._replace(compute_units=min(load.compute_units * self.compute_factor, 1_000_000))
+        return replace(load, compute_units=min(load.compute_units * self.compute_factor, 1_000_000))
+
+
+class Signer:
+    """A keypair and its address, which solders would derive anew each time that it is asked."""
+
+    def __init__(self, keypair: Keypair) -> None:
+        self.keypair = keypair
+        self.address = keypair.pubkey()
 
 
 class Signed(NamedTuple, Generic[T]):
@@ -100,9 +109,9 @@ class Parcel(Generic[T]):
         return -(-price * self.load.compute_units // 1_000_000)
 
     def sign(
-        self, program: Program, authority: Keypair, payer: Keypair, blockhash: Hash, price: int
+        self, program: Program, authority: Signer, payer: Signer, blockhash: Hash, price: int
     ) -> Signed[T]:
-        signer, paying, units = authority.pubkey(), payer.pubkey(), self.load.compute_units
+        signer, paying, units = authority.address, payer.address, self.load.compute_units
         steps: list[tuple[T | None, Instruction]] = []
         if self.version == 0:
             steps += [(None, set_compute_unit_limit(units)), (None, set_compute_unit_price(price))]
@@ -117,8 +126,10 @@ class Parcel(Generic[T]):
             if self.version == 1
             else MessageV0.try_compile(paying, instructions, [], blockhash)
         )
-        keypairs = [payer] if paying == signer else [payer, authority]
-        return Signed(VersionedTransaction(message, keypairs), [tag for tag, _ in steps])
+        signed = to_bytes_versioned(message)
+        signers = [payer] if paying == signer else [payer, authority]
+        signatures = [each.keypair.sign_message(signed) for each in signers]
+        return Signed(VersionedTransaction.populate(message, signatures), [tag for tag, _ in steps])
 
 
 def pack(jobs: Sequence[Job[T]], version: Version, signers: int) -> Iterator[Parcel[T]]:
@@ -136,10 +147,11 @@ def pack(jobs: Sequence[Job[T]], version: Version, signers: int) -> Iterator[Par
             if job.travels_alone:
                 yield Parcel(version, signers, frame.plus(load), [job])
                 continue
-            if parcel.jobs and not parcel.load.plus(load).fits(_LIMITS[version]):
+            total = parcel.load.plus(load)
+            if parcel.jobs and not total.fits(_LIMITS[version]):
                 yield parcel
-                parcel = Parcel(version, signers, frame)
+                parcel, total = Parcel(version, signers, frame), frame.plus(load)
             parcel.jobs.append(job)
-            parcel.load = parcel.load.plus(load)
+            parcel.load = total
         if parcel.jobs:
             yield parcel

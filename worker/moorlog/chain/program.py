@@ -7,6 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Self
 
+import msgspec
 from solders.instruction import AccountMeta, Instruction
 from solders.pubkey import Pubkey
 from solders.system_program import ID as SYSTEM_PROGRAM
@@ -43,8 +44,7 @@ class Registry:
         return cls(Pubkey(admin), Pubkey(authority))
 
 
-@dataclass(frozen=True, slots=True)
-class UserCommit:
+class UserCommit(msgspec.Struct, frozen=True, gc=False):
     """A log's tip, as the chain holds it."""
 
     registry: Pubkey

@@ -69,7 +69,7 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
             4, f"the chain counts {tip.size} memories, but the server gave only {frontier.size}"
         )
     if frontier.tip != tip:
-        found = frontier.tip.root.hex()
+        found = frontier.root.hex()
         raise FalseProofError(
             4, f"at {tip.size} leaves the chain has root {tip.root.hex()}, not {found}"
         )

@@ -8,10 +8,11 @@ A row is a run of neighbouring hashes in one level, end to end in one `bytes`.
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple, Self
+
+import msgspec
 
 from moorlog.errors import MoorlogError
 
@@ -78,22 +79,25 @@ def join(subtree_hashes: Sequence[bytes]) -> bytes:
     """The hash of a span, from those of its `complete_subtrees`."""
     if not subtree_hashes:
         return EMPTY_ROOT
-    *lefts, node = subtree_hashes
-    for left in reversed(lefts):
+    node = subtree_hashes[-1]
+    for left in subtree_hashes[-2::-1]:
         node = hash_node(left, node)
     return node
 
 
-@dataclass(frozen=True, slots=True)
-class Frontier:
+class Frontier(msgspec.Struct, frozen=True):
     """The complete subtrees of a whole log: all that is needed to go on appending to it."""
 
     size: int = 0
     hashes: Sequence[bytes] = ()
 
     @property
+    def root(self) -> bytes:
+        return join(self.hashes)
+
+    @property
     def tip(self) -> Tip:
-        return Tip(self.size, join(self.hashes))
+        return Tip(self.size, self.root)
 
     def fold(self, leaves: bytes) -> tuple[Self, list[bytes]]:
         """Append a row of leaves, in O(new + log n).
@@ -118,7 +122,7 @@ class Frontier:
 
 
 def root_of(leaves: Sequence[bytes]) -> bytes:
-    return Frontier().fold(b"".join(leaves))[0].tip.root
+    return Frontier().fold(b"".join(leaves))[0].root
 
 
 def _descend(index: int, size: int, stop_at: int | None = None) -> tuple[Span, list[Span]]:

@@ -1,21 +1,19 @@
 """Signed transactions. Each is stored before it is sent, and its signature is kept for good."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 from uuid import UUID
 
+import msgspec
 from sqlalchemy import Connection
-from sqlalchemy.dialects import postgresql
 
-from moorlog.store import tables
 from moorlog.store.database import run
 
 # `failed` landed and paid its fee; `refused` was turned away by the node, and paid nothing.
 Outcome = Literal["finalized", "failed", "refused", "expired"]
 
 _RESEND_AFTER = 2.0
-_NEVER = datetime.fromtimestamp(0, UTC)
 
 
 class Attempt(NamedTuple):
@@ -41,16 +39,36 @@ def add(db: Connection, attempts: Sequence[Attempt], claim_seconds: float) -> se
     """
     if not attempts:
         return set()
-    stored = run(db, "SELECT now() + make_interval(secs => :seconds)", seconds=claim_seconds)
-    claimed_until = stored.scalar_one()
-    again = {"state": "pending", "error": None, "sent_at": _NEVER, "not_before": claimed_until}
-    insert = postgresql.insert(tables.attempts)
-    statement = insert.on_conflict_do_update(
-        index_elements=["signature"],
-        set_={name: insert.excluded[name] for name in [*again, "transaction"]},
-        where=tables.attempts.c.state == "refused",
-    ).returning(tables.attempts.c.signature)
-    return set(db.execute(statement, [each._asdict() | again for each in attempts]).scalars())
+    signatures, transactions, heights, batch_ids, payers, fees, rents = zip(*attempts, strict=True)
+    stored = run(
+        db,
+        """
+        INSERT INTO attempts (signature, transaction, last_valid_block_height, batch_ids, payer,
+                              fee, rent, sent_at, not_before)
+        SELECT signature, transaction, height, CAST(translate(batch_ids, '[]', '{}') AS uuid[]),
+               payer, fee, rent, 'epoch', now() + make_interval(secs => :seconds)
+        FROM ROWS FROM (
+            unnest(CAST(:signatures AS text[])), unnest(CAST(:transactions AS bytea[])),
+            unnest(CAST(:heights AS bigint[])), json_array_elements_text(CAST(:batch_ids AS json)),
+            unnest(CAST(:payers AS text[])), unnest(CAST(:fees AS bigint[])),
+            unnest(CAST(:rents AS bigint[]))
+        ) new (signature, transaction, height, batch_ids, payer, fee, rent)
+        ON CONFLICT (signature) DO UPDATE
+        SET state = 'pending', error = NULL, transaction = excluded.transaction,
+            sent_at = excluded.sent_at, not_before = excluded.not_before
+        WHERE attempts.state = 'refused'
+        RETURNING signature
+        """,
+        signatures=list(signatures),
+        transactions=list(transactions),
+        heights=list(heights),
+        batch_ids=msgspec.json.encode(batch_ids).decode(),  # an array's rows can't differ in length
+        payers=list(payers),
+        fees=list(fees),
+        rents=list(rents),
+        seconds=claim_seconds,
+    )
+    return set(stored.scalars())
 
 
 def claim_pending(db: Connection, due_by: datetime, limit: int, seconds: float) -> list[Pending]:

@@ -4,40 +4,31 @@
        ▲───────────┴─────────────┘ send_back
 
 Every move checks the state that it starts from, so making one twice changes nothing. Callers hold
-`logs.lock` on the batches' logs, except where a function says that it claims.
+`logs.lock` on the batches' logs, except where a function says that it claims. The moves up to
+`submitted` are in `sealing`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 from uuid import UUID
 
 import msgspec
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Tip
-from moorlog.store.database import IN_SCOPE, fetch, run
+from moorlog.store.database import fetch, run
 
 State = Literal["sealed", "submitted", "confirmed", "finalized"]
 
 _LONGEST_BACKOFF = 300
 
-# Which logs are ready to be sealed, and which batches to be submitted.
-LOG_IS_DUE = """
-    sealed_count < folded_count AND stall IS NULL AND (
-        SELECT true FROM batches
-        WHERE user_id = logs.user_id AND state IN ('sealed', 'submitted')) IS NULL
-"""
-BATCH_IS_DUE = """
-    state = 'sealed' AND not_before <= now()
-    AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
-"""
 # For statements that find their batches by key. Nearly all batches are finalized, so a literal
 # state would tell the planner to expect none, and to loop over all that have it for each key.
-_IS_SEALED = "state = (SELECT 'sealed')"
+IS_SEALED = "state = (SELECT 'sealed')"
 _IS_UNFINALIZED = "(state = 'finalized') = (SELECT false)"
 
 
-class Batch(NamedTuple):
+class Batch(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     id: UUID
     user_id: UUID
     owner: str
@@ -55,18 +46,10 @@ class Batch(NamedTuple):
         return Tip(self.to_count, self.merkle_root)
 
 
-_COLUMNS = """
+COLUMNS = """
     b.id, b.user_id, (SELECT owner_pubkey FROM users WHERE id = b.user_id), b.from_count,
     b.to_count, b.merkle_root, b.state, b.tx_signature, b.slot, b.failures, b.expiries
 """
-
-
-class Claim(NamedTuple):
-    """A sealed batch that one task may submit, and what is known of the batch before it."""
-
-    batch: Batch
-    previous_slot: int
-    previous_is_final: bool
 
 
 class Finalized(msgspec.Struct, frozen=True, array_like=True):
@@ -80,95 +63,12 @@ class Finalized(msgspec.Struct, frozen=True, array_like=True):
     slot: int | None
 
 
-def seal(db: Connection, limit: int, only: UUID | None) -> int:
-    """Claim a page of logs, and put each one's archived leaves that have no batch in a new one."""
-    return run(
-        db,
-        f"""
-        WITH due AS (
-            SELECT user_id, sealed_count, folded_count, merkle_root FROM logs
-            WHERE {LOG_IS_DUE} AND {IN_SCOPE}
-            ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
-        ), sealed AS (
-            INSERT INTO batches (user_id, from_count, to_count, merkle_root) SELECT * FROM due
-            ON CONFLICT DO NOTHING RETURNING user_id, to_count
-        )
-        UPDATE logs SET sealed_count = to_count FROM sealed WHERE logs.user_id = sealed.user_id
-        """,
-        limit=limit,
-        only=only,
-    ).rowcount
-
-
-def claim_sealed(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
-    """A claim is a time and not a lock, since it has to last across RPC calls."""
-    rows = run(
-        db,
-        f"""
-        WITH due AS (
-            SELECT user_id, to_count FROM batches
-            WHERE {BATCH_IS_DUE} AND {IN_SCOPE}
-            ORDER BY not_before LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
-        ), b AS (
-            UPDATE batches SET not_before = now() + make_interval(secs => :seconds) FROM due
-            WHERE (batches.user_id, batches.to_count) = (due.user_id, due.to_count)
-            RETURNING batches.*
-        )
-        SELECT {_COLUMNS}, coalesce(previous.slot, 0),
-               previous.state IS NOT DISTINCT FROM 'finalized'
-        FROM b LEFT JOIN LATERAL (
-            SELECT slot, state FROM batches WHERE user_id = b.user_id AND to_count = b.from_count
-            LIMIT 1
-        ) previous ON true
-        """,
-        limit=limit,
-        seconds=seconds,
-        only=only,
-    )
-    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows.all()]
-
-
-def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:
-    if not claimed:
-        return
-    run(
-        db,
-        f"""
-        UPDATE batches b SET not_before = now() + make_interval(secs => :delay)
-        FROM {_THESE} AND {_IS_SEALED}
-        """,
-        delay=delay,
-        **_keys(claimed),
-    )
-
-
-def still_sealed(db: Connection, claimed: Collection[Batch]) -> set[UUID]:
-    """Another task may have taken the batch, or a restore have put other leaves in its range."""
-    sealed = f"SELECT id, merkle_root FROM batches b, {_THESE} AND {_IS_SEALED}"
-    roots = {row.id: row.merkle_root for row in run(db, sealed, **_keys(claimed))}
-    return {batch.id for batch in claimed if roots.get(batch.id) == batch.merkle_root}
-
-
-def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
-    run(
-        db,
-        f"""
-        UPDATE batches b SET state = 'submitted', tx_signature = sent.signature
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
-                    CAST(:signatures AS text[])) sent (user_id, to_count, signature)
-        WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND {_IS_SEALED}
-        """,
-        signatures=list(signatures.values()),
-        **_keys(signatures),
-    )
-
-
 def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
     """The batches that wait on these transactions."""
     rows = fetch(
         db,
         f"""
-        SELECT {_COLUMNS} FROM batches b
+        SELECT {COLUMNS} FROM batches b
         WHERE tx_signature = ANY(CAST(:signatures AS text[]))
           AND state IN ('submitted', 'confirmed')
         """,
@@ -228,7 +128,7 @@ def _land(
         state=state,
         signatures=[batch.tx_signature for batch in slots],
         slots=list(slots.values()),
-        **_keys(slots),
+        **keys_of(slots),
     )
     ids = set(moved.scalars())
     return [batch for batch in slots if batch.id in ids]
@@ -325,7 +225,7 @@ def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
     row = run(
         db,
         f"""
-        SELECT {_COLUMNS} FROM batches b WHERE user_id = :user_id AND to_count > :leaf_index
+        SELECT {COLUMNS} FROM batches b WHERE user_id = :user_id AND to_count > :leaf_index
         ORDER BY to_count LIMIT 1
         """,
         user_id=user_id,
@@ -334,13 +234,7 @@ def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
     return Batch(*row) if row else None
 
 
-_THESE = """
-    unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[])) these (user_id, to_count)
-    WHERE (b.user_id, b.to_count) = (these.user_id, these.to_count)
-"""
-
-
-def _keys(batches: Collection[Batch]) -> dict[str, list[UUID] | list[int]]:
+def keys_of(batches: Collection[Batch]) -> dict[str, list[UUID] | list[int]]:
     return {
         "user_ids": [batch.user_id for batch in batches],
         "to_counts": [batch.to_count for batch in batches],

@@ -4,9 +4,10 @@ A log's row is also the lock on its batches.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 from uuid import UUID, uuid4
 
+import msgspec
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Frontier, Span, split_hashes
@@ -16,7 +17,7 @@ from moorlog.store.memories import ROW_OVERHEAD
 Stall = Literal["diverged", "damaged"]
 
 
-class Log(NamedTuple):
+class Log(msgspec.Struct, frozen=True):
     user_id: UUID
     owner: str
     frontier: Frontier
@@ -24,7 +25,7 @@ class Log(NamedTuple):
     stall: Stall | None
 
 
-class Unarchived(NamedTuple):
+class Unarchived(msgspec.Struct, frozen=True):
     """The oldest writes to one log that are not in the archive."""
 
     user_id: UUID
@@ -65,11 +66,11 @@ def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[
 
 def unarchived(db: Connection, user_ids: Collection[UUID], share: int) -> list[Unarchived]:
     """Each log's oldest writes, up to about `share` bytes of them; the smallest first."""
-    rows = run(
+    rows = fetch(
         db,
         """
         SELECT user_id, min(from_count), max(to_count) FILTER (WHERE fits),
-               sum(size) FILTER (WHERE fits) AS size, bool_and(fits)
+               CAST(sum(size) FILTER (WHERE fits) AS bigint) AS size, bool_and(fits)
         FROM unnest(CAST(:user_ids AS uuid[])) log (user_id), LATERAL (
             SELECT from_count, to_count, size,
                    sum(size) OVER (ORDER BY to_count) - size < :share AS fits
@@ -83,8 +84,8 @@ def unarchived(db: Connection, user_ids: Collection[UUID], share: int) -> list[U
         most=share // ROW_OVERHEAD + 2,  # more than can fit, so that a remainder shows
     )
     return [
-        Unarchived(user_id, Span(start, end), int(size), is_all)
-        for user_id, start, end, size, is_all in rows.all()
+        Unarchived(user_id, Span(start, end), size, is_all)
+        for user_id, start, end, size, is_all in rows
     ]
 
 
@@ -110,7 +111,7 @@ def mark_archived(db: Connection, to_counts: Mapping[UUID, int]) -> None:
     )
 
 
-def advance(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
+def advance(db: Connection, grown: Collection[Log]) -> None:
     run(
         db,
         """
@@ -120,10 +121,10 @@ def advance(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
              grown (id, size, hashes, root)
         WHERE user_id = grown.id
         """,
-        user_ids=list(frontiers),
-        sizes=[each.size for each in frontiers.values()],
-        frontiers=[b"".join(each.hashes) for each in frontiers.values()],
-        roots=[each.tip.root for each in frontiers.values()],
+        user_ids=[log.user_id for log in grown],
+        sizes=[log.frontier.size for log in grown],
+        frontiers=[b"".join(log.frontier.hashes) for log in grown],
+        roots=[log.merkle_root for log in grown],
     )
 
 

@@ -1,0 +1,137 @@
+"""Sealed batches: making them, and handing each to one task at a time until it is submitted.
+
+A claim is a time and not a lock, since it has to last across RPC calls.
+"""
+
+from collections.abc import Collection, Mapping
+from uuid import UUID
+
+import msgspec
+from sqlalchemy import Connection
+
+from moorlog.store.batches import COLUMNS, IS_SEALED, Batch, keys_of
+from moorlog.store.database import IN_SCOPE, fetch, run
+
+# Which logs are ready to be sealed, and which batches to be submitted.
+LOG_IS_DUE = """
+    sealed_count < folded_count AND stall IS NULL AND (
+        SELECT true FROM batches
+        WHERE user_id = logs.user_id AND state IN ('sealed', 'submitted')) IS NULL
+"""
+BATCH_IS_DUE = """
+    state = 'sealed' AND not_before <= now()
+    AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
+"""
+_AS_CLAIMS = f"""
+    SELECT {COLUMNS}, coalesce(previous.slot, 0), previous.state IS NOT DISTINCT FROM 'finalized'
+    FROM b LEFT JOIN LATERAL (
+        SELECT slot, state FROM batches WHERE user_id = b.user_id AND to_count = b.from_count
+        LIMIT 1
+    ) previous ON true
+"""
+
+
+class Claim(msgspec.Struct, frozen=True, gc=False):
+    """A sealed batch that one task may submit, and what is known of the batch before it."""
+
+    batch: Batch
+    previous_slot: int
+    previous_is_final: bool
+
+
+def seal(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
+    """For a page of logs, put the archived leaves that have no batch in a new one, and claim it."""
+    rows = fetch(
+        db,
+        f"""
+        WITH due AS (
+            SELECT user_id, sealed_count, folded_count, merkle_root FROM logs
+            WHERE {LOG_IS_DUE} AND {IN_SCOPE}
+            ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        ), b AS (
+            INSERT INTO batches (user_id, from_count, to_count, merkle_root, not_before)
+            SELECT *, now() + make_interval(secs => :seconds) FROM due
+            ON CONFLICT DO NOTHING RETURNING *
+        ), sealed AS (
+            UPDATE logs SET sealed_count = to_count FROM b WHERE logs.user_id = b.user_id
+        )
+        {_AS_CLAIMS}
+        """,
+        limit=limit,
+        seconds=seconds,
+        only=only,
+    )
+    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows]
+
+
+def claim(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
+    """The sealed batches that have waited longest."""
+    rows = fetch(
+        db,
+        f"""
+        WITH due AS (
+            SELECT user_id, to_count FROM batches
+            WHERE {BATCH_IS_DUE} AND {IN_SCOPE}
+            ORDER BY not_before LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        ), b AS (
+            UPDATE batches SET not_before = now() + make_interval(secs => :seconds) FROM due
+            WHERE (batches.user_id, batches.to_count) = (due.user_id, due.to_count)
+            RETURNING batches.*
+        )
+        {_AS_CLAIMS}
+        """,
+        limit=limit,
+        seconds=seconds,
+        only=only,
+    )
+    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows]
+
+
+def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:
+    if not claimed:
+        return
+    run(
+        db,
+        f"""
+        UPDATE batches b SET not_before = now() + make_interval(secs => :delay)
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]))
+             these (user_id, to_count)
+        WHERE (b.user_id, b.to_count) = (these.user_id, these.to_count) AND {IS_SEALED}
+        """,
+        delay=delay,
+        **keys_of(claimed),
+    )
+
+
+def lost(db: Connection, claimed: Collection[Batch]) -> set[Batch]:
+    """Those that another task has taken, or in whose range a restore has put other leaves."""
+    (numbers,) = run(
+        db,
+        f"""
+        SELECT array_agg(number)
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+                    CAST(:to_counts AS bigint[]), CAST(:roots AS bytea[]))
+             WITH ORDINALITY ours (user_id, from_count, to_count, root, number)
+        WHERE (SELECT {IS_SEALED} AND (from_count, merkle_root) = (ours.from_count, root)
+               FROM batches WHERE user_id = ours.user_id AND to_count = ours.to_count) IS NOT TRUE
+        """,
+        from_counts=[batch.from_count for batch in claimed],
+        roots=[batch.merkle_root for batch in claimed],
+        **keys_of(claimed),
+    ).one()
+    gone = set(numbers or ())
+    return {batch for number, batch in enumerate(claimed, 1) if number in gone}
+
+
+def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
+    run(
+        db,
+        f"""
+        UPDATE batches b SET state = 'submitted', tx_signature = sent.signature
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
+                    CAST(:signatures AS text[])) sent (user_id, to_count, signature)
+        WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND {IS_SEALED}
+        """,
+        signatures=list(signatures.values()),
+        **keys_of(signatures),
+    )
