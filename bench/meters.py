@@ -2,13 +2,14 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import psutil
-from sqlalchemy import Engine, event
+from psycopg import Cursor
 
 from moorlog.dev.process import Process
 
@@ -61,15 +62,7 @@ def follow(process: Process) -> tuple[float, float]:
 
 
 @contextmanager
-def statements(engine: Engine) -> Iterator[list[str]]:
-    """Collects the queries that pass through an engine."""
-    seen: list[str] = []
-
-    def note(_connection: object, _cursor: object, statement: str, *_: object) -> None:
-        seen.append(statement)
-
-    event.listen(engine, "before_cursor_execute", note)
-    try:
-        yield seen
-    finally:
-        event.remove(engine, "before_cursor_execute", note)
+def statements() -> Iterator[Sized]:
+    """Collects the queries that this process makes."""
+    with patch.object(Cursor, "execute", autospec=True, side_effect=Cursor.execute) as execute:
+        yield execute.call_args_list

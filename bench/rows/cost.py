@@ -7,7 +7,7 @@ from functools import cache
 from bench import data
 from bench.lab import Lab, Stack
 from bench.results import Count, Figure, Findings, Target
-from moorlog.chain.packing import SIGNATURE_FEE, Job, pack
+from moorlog.chain.packing import SIGNATURE_FEE, Job, Signer, pack
 from moorlog.chain.program import USER_COMMIT_SIZE, Commit
 from moorlog.proof import tree
 

@@ -72,7 +72,7 @@ def proof(lab: Lab) -> Findings:
 
     def from_stored(index: int, size: int) -> list[bytes]:
         spans = tree.inclusion_spans(index, size)
-        with stack.engine.connect() as db:
+        with stack.vault.connect() as db:
             return tiles.read(db, {user_id: spans})[user_id].hashes(spans)
 
     def from_rebuilt(index: int, size: int) -> list[bytes]:
@@ -106,7 +106,8 @@ def proof(lab: Lab) -> Findings:
     )
     yield Figure("proof.bundle", "a whole bundle, with its memory and the live tip", "ms", bundles)
     (case,) = cases(1)
-    with statements(stack.engine) as queries:
-        is_wrong = from_stored(*case) != from_rebuilt(*case)
+    is_wrong = from_rebuilt(*case) != from_stored(*case)
+    with statements() as queries:
+        from_stored(*case)
     yield Count("queries for a proof", len(queries), 1)
     yield Count("proofs that differ from the rebuilt tree's", int(is_wrong), 0)

@@ -38,7 +38,7 @@ def _count_work(stack: Stack, owners: list[Pubkey], state: str) -> Findings:
     before = _rows_read(stack)
     for _ in range(_WARM_UP_SWEEPS):
         data.grow(stack, data.one_to_four(owners))
-        with statements(stack.context.engine) as queries:
+        with statements() as queries:
             sweep(stack.context)
         stack.rpc("local_advanceSlots", stack.chain.options.finality_depth)
     stack.anchor()

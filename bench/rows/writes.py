@@ -35,7 +35,8 @@ def remember(lab: Lab) -> Findings:
             ours.append(1000 * elapsed / written)
             stack.rest()
             theirs.append(pgbench_ms(stack, duration))
-        with statements(stack.engine) as queries:
+        writing.remember(stack.vault, owner, *data.memory())  # an idle connection is pinged first
+        with statements() as queries:
             writing.remember(stack.vault, owner, *data.memory())
     work = "`remember`, in process, one client"
     yield Figure("remember", work, "ms", ours, "pgbench", theirs, Target("share", 0.4))

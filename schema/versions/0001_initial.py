@@ -108,7 +108,7 @@ CREATE TABLE batches (
     id uuid NOT NULL GENERATED ALWAYS AS (encode(substring(sha256(
         uuid_send(user_id) || int8send(from_count) || int8send(to_count)) FOR 16), 'hex')::uuid
     ) STORED,
-    user_id uuid REFERENCES logs,
+    user_id uuid,
     from_count bigint NOT NULL,
     to_count bigint,
     follows bigint GENERATED ALWAYS AS (nullif(from_count, 0)) STORED,
@@ -257,18 +257,17 @@ END $$;
 CREATE TRIGGER memories_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON memories
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 
--- Once for each statement, not each row, so that a bulk import pays for it once.
-CREATE FUNCTION refuse_gap() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+-- One query for a whole statement, so that a bulk import calls no function for each row. It names
+-- its schema, since setting a search path would slow every write. A session keeps the plan, which
+-- must not be the scan that suits a table that is still small.
+CREATE FUNCTION refuse_gap() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
     IF EXISTS (
-        SELECT FROM (
-            SELECT user_id, min(leaf_index) AS first, max(leaf_index) AS last, count(*)
-            FROM added GROUP BY user_id
-        ) run
-        WHERE run.count <> last - first + 1 OR first > 0 AND (
-            SELECT true FROM memories WHERE user_id = run.user_id AND leaf_index = first - 1
+        SELECT FROM added WHERE leaf_index > 0 AND (
+            SELECT true FROM {schema}.memories
+            WHERE user_id = added.user_id AND leaf_index = added.leaf_index - 1
         ) IS NULL
-    ) AND NOT is_restoring(TG_RELID) THEN
+    ) AND NOT {schema}.is_restoring(TG_RELID) THEN
         RAISE check_violation USING MESSAGE = 'a log has no gaps: this insert would leave one';
     END IF;
     RETURN NULL;
@@ -285,4 +284,5 @@ def upgrade() -> None:
         op.execute(VACUUMING.format(table))
     for table in ("memories", "batches"):
         op.execute(LONG_LOGS.format(table))
-    op.execute(GUARDS)
+    schema = op.get_bind().exec_driver_sql("SELECT quote_ident(current_schema())").scalar_one()
+    op.execute(GUARDS.format(schema=schema))

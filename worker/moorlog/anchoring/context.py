@@ -8,7 +8,7 @@ from typing import Self
 from uuid import UUID
 
 import structlog
-from sqlalchemy import Connection, event
+from sqlalchemy import Connection
 
 from moorlog.archive.bucket import Bucket, open_bucket
 from moorlog.chain.gateway import Gateway
@@ -16,7 +16,7 @@ from moorlog.chain.transport import ChainError, Transport, UnavailableError, Wro
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
 from moorlog.store import alarms, logs, tallies
-from moorlog.store.database import connect, prefer_indexes
+from moorlog.store.database import always_prefer_indexes, connect
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class Context:
         self.program = settings.program
         self.engine = connect(settings.database_url)
         if not scans_tables:
-            event.listen(self.engine, "begin", prefer_indexes)
+            always_prefer_indexes(self.engine)
         self.gateway = Gateway(
             Transport(
                 settings.rpc_url,

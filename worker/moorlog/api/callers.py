@@ -44,7 +44,7 @@ def limit_by_address(request: Request, service: Running) -> None:
 
 
 def take_turn(service: Service, caller: str, per_minute: int) -> None:
-    with service.vault.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+    with service.vault.connect() as db:
         if not admission.take_turn(db, caller, per_minute):
             pause = {"Retry-After": str(math.ceil(60 / per_minute))}
             raise HTTPException(429, f"the limit is {per_minute:,} requests a minute", pause)

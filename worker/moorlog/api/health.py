@@ -22,7 +22,7 @@ async def is_alive() -> Response:
 @router.get("/readyz", **described(Health))
 def is_ready(service: Running) -> Response:
     """Whether it can serve. That takes Postgres and the master key, not the chain or the broker."""
-    with service.vault.engine.connect() as db:
+    with service.vault.connect() as db:
         secret = keys.read_secret(db)
     if secret is None or secret.master_key_id not in service.vault.master_keys:
         raise HTTPException(503, "this process does not hold the database's master key")

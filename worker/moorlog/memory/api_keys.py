@@ -44,7 +44,7 @@ def owner_of(vault: Vault, key: str) -> Pubkey | None:
     """None for a key that is malformed, unknown or revoked."""
     if not (parts := _KEY.fullmatch(key)):
         return None
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         held = api_keys.read(db, parts[1])
     if held is None or held.revoked_at is not None:
         return None
@@ -54,7 +54,7 @@ def owner_of(vault: Vault, key: str) -> Pubkey | None:
 
 def list_keys(vault: Vault, owner: Pubkey | None) -> list[KeyView]:
     """One owner's keys, or everyone's."""
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         return list(map(_view, api_keys.owned_by(db, str(owner) if owner else None)))
 
 

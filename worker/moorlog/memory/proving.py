@@ -24,7 +24,7 @@ def prove(
 ) -> Bundle:
     """If the chain can't be reached, the bundle's fields about the live tip are null."""
     user_id, index = user_id_of(owner), view.leaf_index
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         pinned, batch = deployment.read(db), batches.covering(db, user_id, index)
     tip = _read_tip(gateway, program, owner)
     bundle = Bundle(
@@ -43,7 +43,7 @@ def prove(
         return bundle
 
     path = tree.inclusion_spans(index, batch.to_count)
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         folded, _ = logs.lengths(db, user_id)
         can_link = tip is not None and batch.to_count <= tip.size <= folded
         link = tree.consistency_spans(batch.to_count, tip.size) if tip and can_link else []
@@ -69,7 +69,7 @@ def prove_consistency(vault: Vault, owner: Pubkey, old_size: int, new_size: int)
     if old_size > new_size:
         raise InputError("from must not be greater than to")
     user_id = user_id_of(owner)
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         folded = logs.lengths(db, user_id)[0] if users.leaf_count(db, user_id) else 0
         if new_size > folded:
             raise InputError(f"to must be at most {folded}, which is as far as the log is swept")

@@ -21,14 +21,14 @@ PAGE_BYTES = 8 * 1024 * 1024
 
 def count(vault: Vault, owner: Pubkey) -> int | None:
     """None for an owner who has never written."""
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         return users.leaf_count(db, user_id_of(owner))
 
 
 def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
     if not MEMORY_ID.fullmatch(memory_id):
         return None
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         index = finding.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
     return None if index is None else read_at(vault, owner, range(index, index + 1))[0]
 
@@ -56,7 +56,7 @@ def read_at(vault: Vault, owner: Pubkey, indices: Sequence[int]) -> list[MemoryV
     """As many of these memories as fit in a page, in the order given."""
     if not indices:
         return []
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         rows = run(
             db,
             """

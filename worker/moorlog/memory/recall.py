@@ -82,6 +82,6 @@ def recall_substring(
 def not_superseded(vault: Vault, owner: Pubkey, views: list[MemoryView]) -> list[MemoryView]:
     if not views:
         return []
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         gone = finding.superseded_among(db, user_id_of(owner), [view.id for view in views])
     return [view for view in views if view.id not in gone]

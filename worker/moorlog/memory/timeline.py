@@ -24,7 +24,7 @@ class BatchView(msgspec.Struct, frozen=True, rename="camel"):
 
 def read_batches(vault: Vault, owner: Pubkey, end: int | None, limit: int) -> list[BatchView]:
     """The newest batches, of those within the first `end` memories."""
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         rows = run(
             db,
             """
@@ -41,7 +41,7 @@ def read_batches(vault: Vault, owner: Pubkey, end: int | None, limit: int) -> li
 
 
 def anchored_count(vault: Vault, owner: Pubkey) -> int:
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         found = run(
             db,
             "SELECT max(to_count) FROM batches WHERE user_id = :user_id AND state = 'finalized'",

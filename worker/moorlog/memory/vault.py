@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import open_bucket
@@ -27,3 +27,7 @@ class Vault:
                 db, open_bucket(settings.archive_url), master_keys
             )
         return cls(engine, master_keys, wrapped.unwrap(master_keys))
+
+    def connect(self) -> Connection:
+        """Each statement is its own transaction, so no rollback drops the prepared ones."""
+        return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")

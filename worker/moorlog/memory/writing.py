@@ -44,7 +44,7 @@ def remember(
 
 
 def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         held = finding.by_id(db, user_id_of(owner), memory_ids)
     for place, memory_id in enumerate(memory_ids):
         if memory_id not in held:
@@ -74,7 +74,7 @@ def _writing_key(vault: Vault, owner: Pubkey) -> tuple[keys.WrappedKey, DataKey]
 
 
 def _first_receipt(vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes) -> Receipt:
-    with vault.engine.connect() as db:
+    with vault.connect() as db:
         (index,) = finding.by_requests(db, user_id_of(owner), [request_key])
     (first,) = reading.read_page(vault, owner, index, 1)
     if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:

@@ -3,8 +3,8 @@
 import msgspec
 from psycopg.errors import UniqueViolation
 from sqlalchemy import Engine
-from sqlalchemy.exc import IntegrityError
 
+from moorlog.store.database import run_alone
 from moorlog.store.keys import WrappedKey
 from moorlog.store.memories import Sealed
 
@@ -45,10 +45,9 @@ def append(engine: Engine, key: WrappedKey, memory: Sealed) -> int | None:
         "checksum": memory.checksum(key.user_id, 0),
     }
     try:
-        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
-            return db.exec_driver_sql(_APPEND, parameters).scalar()
-    except IntegrityError as error:
-        cause = error.orig
-        if isinstance(cause, UniqueViolation) and cause.diag.constraint_name == "memories_request":
+        stored = run_alone(engine, _APPEND, parameters)
+    except UniqueViolation as error:
+        if error.diag.constraint_name == "memories_request":
             raise RepeatedRequestError from None
         raise
+    return stored[0] if stored else None

@@ -2,14 +2,15 @@
 
 import select
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from functools import lru_cache
 from typing import Any
 from uuid import uuid4
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import Format
+from psycopg.pq import Format, TransactionStatus
 from sqlalchemy import Connection, CursorResult, Engine, create_engine, event, text
 from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.pool import ConnectionPoolEntry
@@ -76,11 +77,24 @@ def prefer_indexes(db: Connection) -> None:
     _driver(db).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
 
 
+def always_prefer_indexes(engine: Engine) -> None:
+    """Once for each session; but behind a pooler, which shares them, for each transaction."""
+
+    @event.listens_for(engine, "connect")
+    def set_for_session(driver: Driver, _entry: object) -> None:
+        if not driver.is_pooled:
+            driver.execute("SET enable_seqscan = off; SET jit = off")
+            driver.commit()
+
+    @event.listens_for(engine, "begin")
+    def set_for_transaction(db: Connection) -> None:
+        if _driver(db).is_pooled:
+            prefer_indexes(db)
+
+
 def keep_session(db: Connection) -> None:
     """For a connection that holds temporary tables or locks, and is closed afterwards."""
-    driver = db.connection.driver_connection
-    assert isinstance(driver, Driver)
-    driver.keep_session()
+    _driver(db).keep_session()
 
 
 def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
@@ -90,6 +104,24 @@ def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any,
 def fetch(db: Connection, sql: str, **parameters: Any) -> Sequence[tuple[Any, ...]]:
     """Many rows, in Postgres's binary format, which spares both sides the hex and the parsing."""
     return db.execute(_statement(sql), parameters, execution_options={"binary": True}).all()
+
+
+def run_alone(engine: Engine, sql: str, parameters: Mapping[str, Any]) -> tuple[Any, ...] | None:
+    """One statement as its own transaction, and its first row.
+
+    It goes straight to psycopg, since SQLAlchemy would take about as long as Postgres does.
+    """
+    with closing(engine.raw_connection()) as lent:
+        driver = lent.driver_connection
+        assert isinstance(driver, Driver)
+        driver.autocommit = True
+        try:
+            return driver.standing_cursor.execute(sql, parameters).fetchone()
+        finally:
+            if driver.info.transaction_status == TransactionStatus.IDLE:
+                driver.autocommit = False
+            else:
+                lent.invalidate()
 
 
 def stream(
@@ -112,9 +144,9 @@ def copy_in(
             copy.write_row(row)
 
 
-def _driver(db: Connection) -> psycopg.Connection:
+def _driver(db: Connection) -> Driver:
     driver = db.connection.driver_connection
-    assert isinstance(driver, psycopg.Connection)
+    assert isinstance(driver, Driver)
     return driver
 
 

@@ -193,7 +193,7 @@ batches = Table(
             persisted=True,
         ),
     ),
-    _key("user_id", Uuid, ForeignKey("logs.user_id")),
+    _key("user_id", Uuid),
     _required("from_count", BigInteger),
     _key("to_count", BigInteger),
     Column("follows", BigInteger, Computed("nullif(from_count, 0)", persisted=True)),

@@ -68,7 +68,7 @@ class Cache:
     def _check(self, owner: Pubkey, log: _Log) -> int:
         """The log's length. Drops the blocks if a restore has changed what they end with."""
         last = log.blocks[-1] if log.blocks else None
-        with self._vectors.vault.engine.connect() as db:
+        with self._vectors.vault.connect() as db:
             length, landmark = embeddings.landmark(
                 db, user_id_of(owner), last.end - 1 if last else 0
             )

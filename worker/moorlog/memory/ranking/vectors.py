@@ -21,7 +21,7 @@ class Vectors:
         self.embedder = embedder
 
     def read(self, owner: Pubkey, leaves: Collection[bytes]) -> dict[bytes, bytes]:
-        with self.vault.engine.connect() as db:
+        with self.vault.connect() as db:
             data_keys = users.reading_keys(db, self.vault.master_keys, owner)
             return embeddings.read(db, user_id_of(owner), self.embedder.id, data_keys, leaves)
 
