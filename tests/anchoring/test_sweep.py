@@ -3,8 +3,11 @@ from dataclasses import replace
 
 import pytest
 from solders.keypair import Keypair
+from sqlalchemy import event
 
 from moorlog.anchoring import archive as archive_step
+from moorlog.anchoring.app import SWEEP, create_app
+from moorlog.anchoring.seal import seal
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import segment
 from moorlog.errors import MoorlogError
@@ -26,6 +29,7 @@ from tests.support.logs import (
     vault_of,
     write,
 )
+from tests.support.waiting import wait_for
 
 
 def write_to_each(stack, owners, count, label=""):
@@ -112,6 +116,42 @@ def test_a_huge_backlog_does_not_hold_up_a_small_log(stack, monkeypatch):
     assert sealed[user_id_of(huge)] < 20
     anchor(stack)
     assert_anchored(stack, [huge, small])
+
+
+def test_a_sweep_takes_one_connection_at_a_time_so_no_poolers_size_can_deadlock_it(stack):
+    held = []
+    with context_of(stack, rpc_rate=1_000) as context:
+        pool = context.engine.pool
+        event.listen(context.engine, "checkout", lambda *_: held.append(pool.checkedout()))
+        for _ in range(2):
+            write(stack, new_owner())
+            sweep(context)
+    assert set(held) == {1}
+
+
+def test_batches_that_have_waited_go_before_new_ones_and_none_is_claimed_twice(stack):
+    def claimed(context):
+        archive_step.archive(context, None)
+        return {claim.batch.owner for claim in seal(context, None)}
+
+    with context_of(stack, page_size=3) as context:
+        write_to_each(stack, early := [new_owner() for _ in range(5)], 1)
+        archive_step.archive(context, None)
+        first = claimed(context)
+        write_to_each(stack, late := [new_owner() for _ in range(3)], 1)
+        second, third, fourth = claimed(context), claimed(context), claimed(context)
+    assert [len(page) for page in (first, second, third, fourth)] == [3, 3, 2, 0]
+    assert first | second > set(map(str, early))
+    assert first | second | third == set(map(str, early + late))
+
+
+def test_one_wake_up_sends_every_page_and_leaves_settling_to_beat(stack):
+    write_to_each(stack, [new_owner() for _ in range(12)], 1)
+    with create_app(stack.settings) as app:
+        app.send_task(SWEEP)
+        worker = stack.spawn("worker", "--concurrency", 1, env={"MOORLOG_PAGE_SIZE": 1})
+        wait_for(lambda: worker.output().count('"submitted"') == 12)
+    assert query(stack, "SELECT state, count(*) FROM batches GROUP BY 1") == [("submitted", 12)]
 
 
 def test_the_archive_shows_nothing_without_the_master_key(stack):

@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from moorlog.anchoring import submit
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive.bucket import ArchiveError, open_bucket
@@ -216,6 +217,25 @@ def test_commits_in_flight_keep_their_leaves(own_stack):
     anchor(stack)
     assert_all_verify(stack, confirmed, unfinalized + later)
     assert_all_verify(stack, forked, in_flight + overtaken)
+
+
+@pytest.mark.parametrize("step", ["prepare", "sign"])
+def test_a_batch_that_a_worker_holds_across_a_restore_is_not_sent(stack, monkeypatch, step):
+    overtaken = write(stack, owner := new_owner(), 1, "archived only")
+    archive(stack)
+    lose_database(stack)
+    held, take_step = write(stack, owner), getattr(submit, step)
+
+    def restore_first(*arguments):
+        assert mend(stack) == [(held[0].id, 0, 1)]
+        return take_step(*arguments)
+
+    with context_of(stack) as context, monkeypatch.context() as patched:
+        patched.setattr(submit, step, restore_first)
+        sweep(context)
+    assert query(stack, "SELECT FROM attempts UNION SELECT FROM logs WHERE stall IS NOT NULL") == []
+    anchor(stack)
+    assert_all_verify(stack, owner, overtaken + held)
 
 
 def test_an_interrupted_restore_is_finished_by_the_next_and_no_move_goes_untold(stack, monkeypatch):

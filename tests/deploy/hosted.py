@@ -99,7 +99,7 @@ class Hosted:
             listen_port = {port}
             unix_socket_dir =
             pool_mode = transaction
-            default_pool_size = 10
+            default_pool_size = 3
             server_round_robin = 1
             auth_type = scram-sha-256
             auth_file = {self._write("users.txt", f'"tenant" "{self._password}"')}

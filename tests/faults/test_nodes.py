@@ -217,3 +217,18 @@ def test_pointed_at_another_cluster_it_judges_no_transaction_by_what_it_sees_the
     assert rig.alarms() == ["wrong_cluster"] and rig.outcomes() == ["pending"]
     proxy.heal()
     rig.drain()
+
+
+def test_a_node_that_fails_amid_a_page_is_not_sent_the_rest_and_none_is_signed_twice(rig, proxy):
+    for _ in range(120):
+        rig.write()
+    proxy.inject(faults.unheard, "sendTransaction", skip=2)
+    rig.sweep()
+    signed = rig.signatures()
+    tried = {call.signature for call in proxy.heard("sendTransaction")}
+    assert len(tried) <= 6 < len(signed)
+    assert len(rig.column("SELECT 1 FROM attempts WHERE sent_at >= signed_at")) == 2
+    assert rig.alarms() == ["rpc_unavailable"]
+    proxy.heal()
+    rig.drain()
+    assert rig.outcomes() == ["finalized"] * len(signed) and rig.lamports_wasted() == 0

@@ -1,6 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 from hypothesis import given, settings
@@ -15,10 +15,12 @@ from moorlog.proof.leaf import draft, hash_leaf
 from moorlog.proof.tree import Span
 from moorlog.settings import Settings
 from moorlog.store import memories, tiles
+from moorlog.store.database import copy_in, run
 from moorlog.store.encryption import DamageError, RootSecret, WrongMasterKeyError, user_id_of
 from tests.support import rfc9162
 from tests.support.logs import anchor, export, flip_bit, new_owner, query, tamper, vault_of, write
 from tests.support.strategies import contents, metadatas
+from tests.support.waiting import wait_for
 
 
 def test_concurrent_writers_leave_no_gap_and_make_each_user_once(stack):
@@ -136,3 +138,36 @@ def test_stored_hashes_give_the_rfcs_proofs_at_every_earlier_size(stack):
             assert stored.tip(size).root == rfc9162.root(leaves[:size])
             assert stored.hashes(path) == rfc9162.inclusion_path(index, leaves[:size])
             assert stored.hashes(link) == rfc9162.consistency_proof(index + 1, leaves[:size])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiles_give_the_rfcs_proofs_however_the_log_grew(stack, seed):
+    """The log is long enough for three levels of tiles. Only its leaf hashes are stored."""
+    draw, user_id, frontier = random.Random(seed), uuid4(), tree.Frontier()
+    leaves = [draw.randbytes(32) for _ in range(4_500)]
+    with stack.engine.connect() as db:
+        run(db, "CREATE TEMP TABLE memories (user_id uuid, leaf_index bigint, leaf_hash bytea)")
+        columns = {"user_id": "uuid", "leaf_index": "int8", "leaf_hash": "bytea"}
+        copy_in(db, "memories", columns, [(user_id, *each) for each in enumerate(leaves)])
+        while frontier.size < len(leaves):
+            new = leaves[frontier.size :][: draw.choice([1, 15, 16, 17, 300])]
+            frontier, growth = tiles.fold(user_id, frontier, b"".join(new))
+            tiles.add(db, growth)
+        for size in (255, 256, 257, 4_095, 4_096, 4_097, len(leaves)):
+            index = draw.randrange(size)
+            path, link = tree.inclusion_spans(index, size), tree.consistency_spans(index + 1, size)
+            stored = tiles.read(db, {user_id: [*path, *link]})[user_id]
+            assert stored.hashes(path) == rfc9162.inclusion_path(index, leaves[:size])
+            assert stored.hashes(link) == rfc9162.consistency_proof(index + 1, leaves[:size])
+
+
+def test_a_write_does_not_scan_a_table_that_was_small_when_its_session_began(stack):
+    vault, owner = vault_of(stack), new_owner()
+    remember(vault, owner, "the first")
+    query(stack, "ANALYZE")
+    for number in range(200):
+        remember(vault, owner, str(number))
+    stack.engine.dispose()  # a session reports what it has read as it ends
+    counts = "SELECT n_tup_ins, seq_tup_read FROM pg_stat_user_tables WHERE relname = 'memories'"
+    wait_for(lambda: query(stack, counts)[0].n_tup_ins == 201)
+    assert query(stack, counts)[0].seq_tup_read == 0

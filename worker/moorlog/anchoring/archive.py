@@ -12,7 +12,7 @@ import structlog
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from moorlog.anchoring.context import Context, stall
+from moorlog.anchoring.context import Context, clear_alarms, stall
 from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
@@ -73,7 +73,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     logs.advance(db, grown)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
     api_keys.mark_archived(db, changed_keys)
-    context.clear("archive_unavailable")
+    clear_alarms(db, "archive_unavailable")
     leaf_count = sum(len(run.rows) for run in runs)
     log.info("archived", segment=name, logs=len(runs), leaves=leaf_count, batches=len(finalized))
     is_full = _SEGMENT_RECORDS in (len(finalized), len(changed_keys))

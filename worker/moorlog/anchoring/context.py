@@ -92,8 +92,7 @@ class Context:
 
     def clear(self, *names: alarms.Name) -> None:
         with self.engine.begin() as db:
-            for alarm in alarms.clear(db, *names):
-                log.info("alarm_cleared", alarm=alarm)
+            clear_alarms(db, *names)
 
     def _take_turn(self) -> float:
         if not self.settings.rpc_rate:
@@ -104,6 +103,11 @@ class Context:
     def _count_rpc_error(self, kind: str) -> None:
         with self.engine.begin() as db:
             tallies.add(db, {("rpc_errors", kind): 1})
+
+
+def clear_alarms(db: Connection, *names: alarms.Name) -> None:
+    for alarm in alarms.clear(db, *names):
+        log.info("alarm_cleared", alarm=alarm)
 
 
 def stall(db: Connection, user_id: UUID, owner: str, kind: logs.Stall, reason: str) -> None:

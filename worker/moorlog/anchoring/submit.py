@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from moorlog.anchoring import failure
-from moorlog.anchoring.context import Context, HaltError
+from moorlog.anchoring.context import Context, HaltError, clear_alarms
 from moorlog.anchoring.prepare import prepare
 from moorlog.anchoring.sign import Outgoing, sign
 from moorlog.anchoring.survey import Purse, survey
@@ -33,7 +33,7 @@ def submit(context: Context, claims: Sequence[Claim]) -> bool:
             with context.engine.begin() as db:
                 is_settled = not attempts.any_pending(db)
             is_more = bool(claims) and _submit_page(context, purse, claims)
-            _clear_alarms(context, is_settled)
+            _clear_mended(context, is_settled)
             return is_more
     return False
 
@@ -48,14 +48,13 @@ def _giving_back_on_trouble(context: Context, claims: Sequence[Claim]) -> Iterat
         raise
 
 
-def _clear_alarms(context: Context, is_settled: bool) -> None:
+def _clear_mended(context: Context, is_settled: bool) -> None:
     """One page's success is not enough, or an alarm would flicker while its cause lasts."""
-    if is_settled:  # otherwise it is for `settle` to say that the node works
-        context.clear("rpc_unavailable")
     with context.engine.begin() as db:
-        is_paid_for = not backlog.waits_for_payer(db)
-    if is_paid_for:
-        context.clear("payer_empty")
+        if is_settled:  # otherwise it is for `settle` to say that the node works
+            clear_alarms(db, "rpc_unavailable")
+        if not backlog.waits_for_payer(db):
+            clear_alarms(db, "payer_empty")
 
 
 def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> bool:

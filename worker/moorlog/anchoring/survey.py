@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from solders.pubkey import Pubkey
 
-from moorlog.anchoring.context import Context, HaltError
+from moorlog.anchoring.context import Context, HaltError, clear_alarms
 from moorlog.chain.packing import Signer
 from moorlog.chain.reading import as_registry
 from moorlog.chain.transport import WrongClusterError
@@ -71,7 +71,6 @@ def survey(context: Context) -> Purse:
             f"the registry's authority is {registry.authority}, but MOORLOG_AUTHORITY_KEYPAIR "
             f"holds {settings.authority_keypair.pubkey()}",
         )
-    context.clear("no_registry", "wrong_authority")
 
     lamports = {
         key: each.lamports if each else 0 for key, each in zip(wallets, accounts, strict=True)
@@ -80,6 +79,7 @@ def survey(context: Context) -> Purse:
     payers = named or [max(held, key=lambda key: lamports[key.address])]
     balances = {payer.address: lamports[payer.address] for payer in payers}
     with context.engine.begin() as db:
+        clear_alarms(db, "no_registry", "wrong_authority")
         deployment.pin(db, here)
         tallies.replace(db, "payer_balance", {str(key): n for key, n in balances.items()})
     return Purse(authority, random.sample(payers, len(payers)), balances)
