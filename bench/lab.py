@@ -28,14 +28,24 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Scale:
     repeats: int
+    close_repeats: int  # for the rows whose lead over their target is within the noise
     leaves: int  # in the huge log
     changed_users: int  # in a wide sweep
     idle_users: int
     seconds: int  # of each repeat that runs against the clock
 
 
-FULL = Scale(repeats=3, leaves=1_000_000, changed_users=10_000, idle_users=1_000_000, seconds=20)
-QUICK = Scale(repeats=1, leaves=30_000, changed_users=1_500, idle_users=30_000, seconds=4)
+FULL = Scale(
+    repeats=3,
+    close_repeats=5,
+    leaves=1_000_000,
+    changed_users=10_000,
+    idle_users=1_000_000,
+    seconds=20,
+)
+QUICK = Scale(
+    repeats=1, close_repeats=1, leaves=30_000, changed_users=1_500, idle_users=30_000, seconds=4
+)
 
 
 class Stack(Deployment):

@@ -14,6 +14,7 @@ from bench.meters import cpu_seconds
 from bench.results import Count, Figure, Findings, Target
 from moorlog.chain.reading import read_user_commits, tip_of
 from moorlog.dev.process import Process
+from tests.support.waiting import wait_for
 
 _LONGEST_LOG = 100
 _PAYERS = 4
@@ -69,7 +70,7 @@ def sweep(lab: Lab) -> Findings:
     with lab.stack() as second_registry:
         plain = PlainDesign(stack, second_registry)
         with stack.workers() as workers, plain.worker() as plain_worker:
-            for _ in lab.repeats:
+            for _ in range(lab.scale.close_repeats):
                 data.grow(stack, data.one_to_four(owners))
                 ours.append(_one_sweep(stack, users, workers, stack.wake, stack.drain))
                 theirs.append(_one_sweep(stack, users, [plain_worker], plain.wake, plain.drain))
@@ -89,6 +90,20 @@ def sweep(lab: Lab) -> Findings:
     yield (requests := figure("requests", work, "", Target("at_most", 0.15), per=users))
     yield Count(work, min(requests.ours), 0.15)
     yield Count("tips on the chain that differ from Postgres, in either design", wrong_tips, 0)
+    work = f"sweep of {users:,} changed users, while beat has the worker settle twice a second"
+    yield Figure("sweep.settling", work, "s", _sweeps_under_beat(lab))
+
+
+def _sweeps_under_beat(lab: Lab) -> list[float]:
+    (stack, owners), times = lab.shared(many_logs), []
+    beat = stack.spawn("beat", env={"MOORLOG_SWEEP_INTERVAL": 3_600})
+    wait_for(beat.output)
+    with stack.workers() as workers:
+        for _ in lab.repeats:
+            data.grow(stack, data.one_to_four(owners))
+            times.append(_one_sweep(stack, len(owners), workers, stack.wake, stack.drain)["landed"])
+    beat.stop()
+    return times
 
 
 def _logged(worker: Process, event: str, field: str) -> int:

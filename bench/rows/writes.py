@@ -26,7 +26,7 @@ def remember(lab: Lab) -> Findings:
     (owner,), duration, ours, theirs = data.owners(1), lab.scale.seconds // 4, [], []
     with lab.stack() as stack:
         writing.remember(stack.vault, owner, *data.memory())
-        for _ in lab.repeats:
+        for _ in range(lab.scale.close_repeats):
             stack.rest()
             began, written = time.perf_counter(), 0
             while (elapsed := time.perf_counter() - began) < duration:

@@ -11,3 +11,8 @@ class InputError(MoorlogError):
 
 class UnavailableError(MoorlogError):
     """A part that this one call needs is not there. The API answers 503."""
+
+
+class NoLogError(InputError):
+    def __init__(self, owner: object) -> None:
+        super().__init__(f"there is no log for owner {owner}")

@@ -13,7 +13,7 @@ from moorlog.chain import reading
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.transport import ChainError
-from moorlog.errors import InputError, MoorlogError
+from moorlog.errors import MoorlogError, NoLogError
 from moorlog.proof.tree import Span, Tip
 from moorlog.store import alarms, backlog, deployment, logs, tallies, tiles
 from moorlog.store.database import run
@@ -69,7 +69,7 @@ def read_status(
         status = _from_postgres(db, [user_id_of(owner)] if owner else _worth_listing(db))
         pinned = deployment.read(db)
     if owner and not status.logs:
-        raise InputError(f"there is no log for owner {owner}")
+        raise NoLogError(owner)
     try:
         if pinned:
             gateway.expect_cluster(pinned.genesis_hash)

@@ -10,7 +10,7 @@ from solders.pubkey import Pubkey
 
 from moorlog.cli.opening import open_gateway, open_vault
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar, progress_bars
-from moorlog.errors import InputError
+from moorlog.errors import InputError, NoLogError
 from moorlog.memory import proving, reading
 from moorlog.memory.files import read_records
 from moorlog.memory.importing import import_records
@@ -81,5 +81,5 @@ def prove(owner: Pubkey, index: int) -> None:
 
 def _count(vault: Vault, owner: Pubkey) -> int:
     if (count := reading.count(vault, owner)) is None:
-        raise InputError(f"there is no log for owner {owner}")
+        raise NoLogError(owner)
     return count

@@ -17,7 +17,7 @@ from moorlog.anchoring.settle import settle
 from moorlog.anchoring.waiting import raise_if_alarmed, wait_until_anchored
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
-from moorlog.errors import InputError
+from moorlog.errors import NoLogError
 from moorlog.settings import BrokerSettings, DatabaseSettings, SweepSettings
 from moorlog.store import backlog, users
 from moorlog.store.encryption import user_id_of
@@ -79,7 +79,7 @@ def sweep(owner: Pubkey | None, wait: bool, inline: bool, timeout: float, as_jso
 def _find_user(engine: Engine, owner: Pubkey) -> UUID:
     with engine.connect() as db:
         if users.leaf_count(db, user_id_of(owner)) is None:
-            raise InputError(f"there is no log for owner {owner}")
+            raise NoLogError(owner)
     return user_id_of(owner)
 
 
