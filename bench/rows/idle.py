@@ -1,6 +1,8 @@
 """What other logs cost a sweep: a great many idle ones, or one with a huge backlog."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from solders.pubkey import Pubkey
 
@@ -17,7 +19,7 @@ from tests.support.waiting import wait_for
 _CHANGED = 100
 _FEW = 1_000
 # psycopg prepares a query at its sixth use, and Postgres may fix its plan five uses later.
-_WARM_UP_SWEEPS = 12
+_SWEEPS = 16  # half as many are enough for every statement to be prepared
 
 
 def _rows_read(stack: Stack) -> int:
@@ -34,16 +36,20 @@ def _rows_read(stack: Stack) -> int:
     )
 
 
-def _count_work(stack: Stack, owners: list[Pubkey], state: str) -> Findings:
+def _count_work(
+    stack: Stack, owners: list[Pubkey], state: str, halfway: Callable[[], None] = lambda: None
+) -> Findings:
     before = _rows_read(stack)
-    for _ in range(_WARM_UP_SWEEPS):
+    for number in range(_SWEEPS):
+        if number == _SWEEPS // 2:
+            halfway()
         data.grow(stack, data.one_to_four(owners))
         with statements() as queries:
             sweep(stack.context)
         stack.rpc("local_advanceSlots", stack.chain.options.finality_depth)
     stack.anchor()
     _scrape(stack)
-    rows = (_rows_read(stack) - before) / _WARM_UP_SWEEPS / _CHANGED
+    rows = (_rows_read(stack) - before) / _SWEEPS / _CHANGED
     yield Count(f"rows read to write and anchor a user among idle ones, {state}", rows, 100)
     yield Count(f"queries in a sweep of {_CHANGED} users, {state}", len(queries), 70)
 
@@ -62,10 +68,10 @@ def idle(lab: Lab) -> Findings:
         owners = {stack: data.anchored_logs(stack, _CHANGED, 100) for stack in (crowded, small)}
         crowded.rest()
         data.add_idle_users(small, _FEW)
-        data.add_idle_users(crowded, lab.scale.idle_users)
-        yield from _count_work(crowded, owners[crowded], "statistics stale")
+        crowd = partial(data.add_idle_users, crowded, lab.scale.idle_users)
+        yield from _count_work(crowded, owners[crowded], "plans stale", halfway=crowd)
         crowded.rest()
-        yield from _count_work(crowded, owners[crowded], "statistics fresh")
+        yield from _count_work(crowded, owners[crowded], "plans fresh")
 
         times = {stack: [] for stack in owners}
         for stack in owners:

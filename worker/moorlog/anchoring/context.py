@@ -16,7 +16,8 @@ from moorlog.chain.transport import ChainError, Transport, UnavailableError, Wro
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
 from moorlog.store import alarms, logs, tallies
-from moorlog.store.database import always_prefer_indexes, connect
+from moorlog.store.database import connect
+from moorlog.store.planning import tune_for_sweeps
 
 log = structlog.get_logger()
 
@@ -39,7 +40,7 @@ class Context:
         self.program = settings.program
         self.engine = connect(settings.database_url)
         if not scans_tables:
-            always_prefer_indexes(self.engine)
+            tune_for_sweeps(self.engine)
         self.gateway = Gateway(
             Transport(
                 settings.rpc_url,

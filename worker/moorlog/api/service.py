@@ -15,6 +15,7 @@ from moorlog.memory.vault import Vault
 from moorlog.settings import ApiSettings
 from moorlog.store.database import connect
 from moorlog.store.migrations import require_current
+from moorlog.store.planning import tune_for_requests
 
 _CONNECTIONS = 10
 _CONNECTION_WAIT = 10
@@ -42,6 +43,7 @@ def open_service(settings: ApiSettings) -> Iterator[Service]:
             max_overflow=0,
             pool_timeout=_CONNECTION_WAIT,
         )
+        tune_for_requests(engine)
         cleanup.callback(engine.dispose)
         require_current(engine)
         vault = Vault.open(engine, settings)

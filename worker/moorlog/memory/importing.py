@@ -25,8 +25,8 @@ from moorlog.memory.files import Record
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
 from moorlog.store import memories, users
-from moorlog.store.database import prefer_indexes
 from moorlog.store.encryption import user_id_of
+from moorlog.store.planning import prefer_indexes
 
 # One chunk is one transaction, during which other writers to the same logs wait.
 _CHUNK_BYTES = 4 * 1024 * 1024

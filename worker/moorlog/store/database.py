@@ -68,33 +68,9 @@ def _choose_format(cursor: psycopg.Cursor, _sql: str, _parameters: Any, context:
         cursor.format = Format.BINARY
 
 
-def prefer_indexes(db: Connection) -> None:
-    """For the rest of a transaction whose queries all look rows up by key.
-
-    Queues go from empty to full between two ANALYZEs, and a prepared plan outlives its table's
-    size. A scan that was cheap when it was planned would then be repeated for every log.
-    """
-    _driver(db).execute("SET LOCAL enable_seqscan = off; SET LOCAL jit = off")
-
-
-def always_prefer_indexes(engine: Engine) -> None:
-    """Once for each session; but behind a pooler, which shares them, for each transaction."""
-
-    @event.listens_for(engine, "connect")
-    def set_for_session(driver: Driver, _entry: object) -> None:
-        if not driver.is_pooled:
-            driver.execute("SET enable_seqscan = off; SET jit = off")
-            driver.commit()
-
-    @event.listens_for(engine, "begin")
-    def set_for_transaction(db: Connection) -> None:
-        if _driver(db).is_pooled:
-            prefer_indexes(db)
-
-
 def keep_session(db: Connection) -> None:
     """For a connection that holds temporary tables or locks, and is closed afterwards."""
-    _driver(db).keep_session()
+    driver_of(db).keep_session()
 
 
 def run(db: Connection, sql: str, **parameters: Any) -> CursorResult[*tuple[Any, ...]]:
@@ -128,7 +104,7 @@ def stream(
     db: Connection, sql: str, at_once: int = 2_000, **parameters: Any
 ) -> Iterator[tuple[Any, ...]]:
     """A result of any size, through a cursor in the caller's transaction."""
-    with _driver(db).cursor(f"stream_{uuid4().hex}", binary=True) as cursor:
+    with driver_of(db).cursor(f"stream_{uuid4().hex}", binary=True) as cursor:
         cursor.itersize = at_once
         yield from cursor.execute(str(text(sql).compile(db)).encode(), parameters)
 
@@ -138,13 +114,13 @@ def copy_in(
 ) -> None:
     """Binary COPY, inside the caller's transaction. `columns` maps each name to its type."""
     statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN (FORMAT binary)"
-    with _driver(db).cursor() as cursor, cursor.copy(statement.encode()) as copy:
+    with driver_of(db).cursor() as cursor, cursor.copy(statement.encode()) as copy:
         copy.set_types(list(columns.values()))
         for row in rows:
             copy.write_row(row)
 
 
-def _driver(db: Connection) -> Driver:
+def driver_of(db: Connection) -> Driver:
     driver = db.connection.driver_connection
     assert isinstance(driver, Driver)
     return driver

@@ -108,6 +108,7 @@ def add(db: Connection, growth: Sequence[Growth]) -> None:
     )
 
 
+# The sub-selects hide the arrays' lengths from Postgres, or it would plan anew for each call.
 _READ = f"""
     SELECT CASE level
         WHEN 0 THEN (
@@ -120,7 +121,8 @@ _READ = f"""
             SELECT hashes FROM tiles WHERE user_id = (CAST(:user_ids AS uuid[]))[number]
               AND level = wanted.level AND position = wanted.position)
         END
-    FROM unnest(CAST(:numbers AS int[]), CAST(:levels AS int[]), CAST(:positions AS bigint[]))
+    FROM unnest((SELECT CAST(:numbers AS int[])), (SELECT CAST(:levels AS int[])),
+                (SELECT CAST(:positions AS bigint[])))
          WITH ORDINALITY wanted (number, level, position, turn)
     ORDER BY turn
 """
