@@ -9,10 +9,7 @@ from solders.pubkey import Pubkey
 from moorlog.errors import MoorlogError
 
 from . import workspace
-from .image import WRITERS
 from .tools import run, rust_environment
-
-SHIPPED_ARCH = "v0"  # older nodes load no other
 
 
 def _parse_key(text: str) -> Pubkey:
@@ -35,7 +32,6 @@ def toolchain() -> None:
 
 @toolchain.command()
 @_program_id
-@click.option("--arch", type=click.Choice(WRITERS), default=SHIPPED_ARCH, show_default=True)
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -43,13 +39,13 @@ def toolchain() -> None:
     show_default="programs/target/deploy/commitment.so",
 )
 @click.option("--stock-rust", is_flag=True, help="Do without `cargo build-sbf`, even if installed.")
-def build(program_id: Pubkey | None, arch: str, out: Path, stock_rust: bool) -> None:
-    """Compile the program."""
+def build(program_id: Pubkey | None, out: Path, stock_rust: bool) -> None:
+    """Compile the program, as sBPF v3."""
     out.parent.mkdir(parents=True, exist_ok=True)
     if shutil.which("cargo-build-sbf") and not stock_rust:
-        out.write_bytes(workspace.build_with_solana_tools(program_id, arch))
+        out.write_bytes(workspace.build_with_solana_tools(program_id))
     else:
-        out.write_bytes(workspace.build_with_stock_rust(program_id, arch))
+        out.write_bytes(workspace.build_with_stock_rust(program_id))
     click.echo(out)
 
 

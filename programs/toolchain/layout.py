@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import BytesIO
 
+import mmh3
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
@@ -12,19 +13,22 @@ from elftools.elf.sections import Symbol, SymbolTableSection
 
 from .tools import BuildError
 
-INSTRUCTION = struct.Struct("<BBhi")  # opcode, registers, offset, immediate
-CALL = 0x85
+_CONSTANTS_ADDRESS = 0
+_CODE_ADDRESS = 1 << 32
+
+_INSTRUCTION = struct.Struct("<BBhi")  # opcode, registers, offset, immediate
+_CALL = 0x85
 _TO_OWN_FUNCTION = 0x10  # a call's source register: 1 for a relative call, 0 for a syscall
 
-R_BPF_64_64 = 1  # an address, split over the two halves of an `lddw`
-R_BPF_64_ABS64 = 2  # an address in data
-R_BPF_64_32 = 10  # a call
+_R_BPF_64_64 = 1  # an address, split over the two halves of an `lddw`
+_R_BPF_64_ABS64 = 2  # an address in data
+_R_BPF_64_32 = 10  # a call
 
 
 @dataclass
 class Segment:
+    address: int
     content: bytearray = field(default_factory=bytearray)
-    address: int = 0
 
     def append(self, content: bytes, alignment: int) -> int:
         self.content += bytes(-len(self.content) % alignment)
@@ -34,7 +38,7 @@ class Segment:
 
 
 class Layout:
-    """An object's code and constants, each gathered into one segment."""
+    """An object's code and constants, each gathered into one segment, with references resolved."""
 
     def __init__(self, object_file: bytes) -> None:
         self._elf = ELFFile(BytesIO(object_file))
@@ -43,18 +47,20 @@ class Layout:
         self._symbols = list(symbols.iter_symbols())
         self._places: dict[int, tuple[Segment, int]] = {}
 
-        self.code = Segment()
-        self.constants = Segment(bytearray(8))  # they may start at 0, which Rust takes for null
-        self.syscalls: dict[int, str] = {}  # by the call's offset in the code
+        self.code = Segment(_CODE_ADDRESS)
+        self.constants = Segment(_CONSTANTS_ADDRESS, bytearray(8))  # Rust takes address 0 for null
         self._gather()
+        self._relocate()
 
-    def relocate(self, code_address: int, constants_address: int) -> None:
-        """Resolves every reference but the syscalls, which each sBPF version names its own way."""
-        self.code.address, self.constants.address = code_address, constants_address
+    @property
+    def entry_address(self) -> int:
+        return self._address(next(s for s in self._symbols if s.name == "entrypoint"))
+
+    def _relocate(self) -> None:
         patches: dict[int, Callable[[bytearray, int, Symbol], None]] = {
-            R_BPF_64_64: self._patch_load,
-            R_BPF_64_ABS64: self._patch_pointer,
-            R_BPF_64_32: self._patch_call,
+            _R_BPF_64_64: self._patch_load,
+            _R_BPF_64_ABS64: self._patch_pointer,
+            _R_BPF_64_32: self._patch_call,
         }
         for table in self._elf.iter_sections():
             if isinstance(table, RelocationSection) and table["sh_info"] in self._places:
@@ -65,10 +71,6 @@ class Layout:
                         raise BuildError(f"can't link relocation {relocation['r_info_type']}")
                     symbol = self._symbols[relocation["r_info_sym"]]
                     patch(segment.content, start + relocation["r_offset"], symbol)
-
-    @property
-    def entry_address(self) -> int:
-        return self._address(next(s for s in self._symbols if s.name == "entrypoint"))
 
     def _gather(self) -> None:
         for index, section in enumerate(self._elf.iter_sections()):
@@ -81,7 +83,7 @@ class Layout:
             segment = self.code if flags & SH_FLAGS.SHF_EXECINSTR else self.constants
             offset = segment.append(section.data(), max(section["sh_addralign"], 1))
             self._places[index] = segment, offset
-        self.constants.append(b"", INSTRUCTION.size)  # so that what follows is aligned
+        self.constants.append(b"", _INSTRUCTION.size)  # so that what follows is aligned
 
     def _address(self, symbol: Symbol) -> int:
         if symbol["st_shndx"] == "SHN_UNDEF":
@@ -102,9 +104,10 @@ class Layout:
     def _patch_call(self, code: bytearray, at: int, symbol: Symbol) -> None:
         is_syscall = symbol.name.startswith("sol_") or symbol.name == "abort"
         if is_syscall and symbol["st_shndx"] == "SHN_UNDEF":
-            self.syscalls[at] = symbol.name
+            # A syscall is named by the hash of its name.
+            _INSTRUCTION.pack_into(code, at, _CALL, 0, 0, mmh3.hash(symbol.name))
             return
         # The immediate counts instructions: from the symbol before, and from this call after.
-        addend = INSTRUCTION.unpack_from(code, at)[-1]
-        distance = (self._address(symbol) - self.code.address - at) // INSTRUCTION.size
-        INSTRUCTION.pack_into(code, at, CALL, _TO_OWN_FUNCTION, 0, distance + addend)
+        addend = _INSTRUCTION.unpack_from(code, at)[-1]
+        distance = (self._address(symbol) - self.code.address - at) // _INSTRUCTION.size
+        _INSTRUCTION.pack_into(code, at, _CALL, _TO_OWN_FUNCTION, 0, distance + addend)

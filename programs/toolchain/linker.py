@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .image import WRITERS
+from .image import write_image
 from .layout import Layout
 from .lowering import inline_wide_functions, replace_operations
 from .tools import RUNTIME, llvm
@@ -20,7 +20,7 @@ _BACK_END = (
 )
 
 
-def link(bitcode: Path, arch: str) -> bytes:
+def link(bitcode: Path) -> bytes:
     """Takes a module, or an archive of them, that defines `entrypoint`."""
     module = llvm("llvm-link", "-S", bitcode, RUNTIME / "helpers.ll").decode()
     # compiler_builtins pins all its routines in this list, needed or not.
@@ -28,7 +28,7 @@ def link(bitcode: Path, arch: str) -> bytes:
     module = replace_operations(module)
     module = _run_passes("internalize,globaldce,function(lower-atomic)", module)
     module = _run_passes("always-inline,globaldce", inline_wide_functions(module))
-    return WRITERS[arch](Layout(llvm("llc", *_BACK_END, source=module.encode())))
+    return write_image(Layout(llvm("llc", *_BACK_END, source=module.encode())))
 
 
 def _run_passes(passes: str, module: str) -> str:

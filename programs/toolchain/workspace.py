@@ -11,6 +11,7 @@ from pathlib import Path
 
 from solders.pubkey import Pubkey
 
+from .image import SBPF_VERSION
 from .linker import link
 from .sysroot import TARGET, ensure_sysroot, target_environment, target_flags
 from .tools import CACHE, BuildError, run, rust_environment
@@ -19,14 +20,14 @@ WORKSPACE = Path(__file__).resolve().parents[1]
 CRATE = "commitment"
 
 
-def build_with_solana_tools(program_id: Pubkey | None, arch: str) -> bytes:
+def build_with_solana_tools(program_id: Pubkey | None) -> bytes:
     with _copy(program_id) as crate:
-        out = crate / "deploy"
+        arch, out = f"v{SBPF_VERSION}", crate / "deploy"
         run("cargo", "build-sbf", "--arch", arch, "--sbf-out-dir", out, "--", "--locked", cwd=crate)
         return (out / f"{CRATE}.so").read_bytes()
 
 
-def build_with_stock_rust(program_id: Pubkey | None, arch: str) -> bytes:
+def build_with_stock_rust(program_id: Pubkey | None) -> bytes:
     with _copy(program_id) as crate:
         # Panic messages name source files, and must not say where this machine keeps them.
         cargo_home = os.environ.get("CARGO_HOME", Path.home() / ".cargo")
@@ -35,7 +36,7 @@ def build_with_stock_rust(program_id: Pubkey | None, arch: str) -> bytes:
         # A static library needs no linker: it is an archive of the optimised bitcode.
         options = "--locked", "--release", f"--target={TARGET}", "--crate-type=staticlib"
         run("cargo", "rustc", *options, cwd=crate, env=env)
-        return link(Path(env["CARGO_TARGET_DIR"], TARGET, "release", f"lib{CRATE}.a"), arch)
+        return link(Path(env["CARGO_TARGET_DIR"], TARGET, "release", f"lib{CRATE}.a"))
 
 
 def write_idl(program_id: Pubkey | None, folder: Path) -> None:

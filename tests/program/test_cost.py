@@ -66,7 +66,7 @@ def test_counts_work_up_to_the_last_u64(chain):
     assert chain.tip(owner) == (2**64 - 1, uniform_root(2**64 - 1))
 
 
-@pytest.mark.parametrize(("gift", "base"), [(0, 6_700), (1_000_000, 9_600)])
+@pytest.mark.parametrize(("gift", "base"), [(0, 6_700), (1_000_000, 6_850)])
 def test_open_costs_1_500_units_more_for_each_bump_it_tries(chain, gift, base):
     for seed in range(40):
         owner = Keypair.from_seed(bytes([seed]) * 32).pubkey()

@@ -1,16 +1,19 @@
 """What each instruction does when all is in order."""
 
 import base64
+import json
 import struct
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
+from solders.account import Account
 from solders.clock import Clock
 from solders.keypair import Keypair
 from solders.rent import Rent
 
-from moorlog.chain.program import USER_COMMIT_SIZE, Registry, UserCommit
-from tests.program.harness import honest_commit, leaves
+from moorlog.chain.program import USER_COMMIT_SIZE, Program, Registry, UserCommit
+from tests.program.harness import PROGRAM_ID, honest_commit, leaves
 from tests.support import rfc9162
 
 
@@ -83,7 +86,8 @@ def test_an_address_that_someone_funded_still_opens(chain, gift):
 
 
 @pytest.mark.parametrize(
-    ("per_byte", "threshold"), [(3480, 2.0), (6960, 1.0), (696, 1.0), (1237, 1.7), (999_983, 0.3)]
+    ("per_byte", "threshold"),
+    [(3480, 2.0), (6960, 1.0), (5080, 1.0), (696, 1.0), (1237, 1.7), (999_983, 0.3)],
 )
 def test_open_pays_whatever_the_clusters_rent_is(chain, per_byte, threshold):
     # This is the program's only floating point, which runs in software.
@@ -128,3 +132,17 @@ def test_a_commit_emits_one_event(chain):
         7,
         rfc9162.root(leaves(7)),
     )
+
+
+def test_an_account_that_release_0_1_wrote_takes_a_commit(chain):
+    recording = json.loads((Path(__file__).parents[1] / "released/0.1/recording.json").read_bytes())
+    data = base64.b64decode(recording["account"])
+    old = UserCommit.decode(data)
+    chain.svm.set_account(old.registry, chain.svm.get_account(chain.program.registry))
+    chain.program = Program(PROGRAM_ID, old.registry)
+    chain.svm.set_account(chain.program.address(old.owner), Account(1_788_720, data, PROGRAM_ID))
+    log = [bytes.fromhex(view["id"]) for view in recording["export"]] + leaves(3)
+
+    chain.commit(old.owner, honest_commit(old.memory_count, log))
+
+    assert chain.tip(old.owner) == (len(log), rfc9162.root(log))

@@ -34,24 +34,23 @@ def sources():
 
 @pytest.fixture
 def link_text(tmp_path):
-    def link_text(module, arch="v0"):
+    def link_text(module):
         source = tmp_path / "module.ll"
         source.write_text(module)
-        return link(source, arch)
+        return link(source)
 
     return link_text
 
 
 @needs_compilers
-@pytest.mark.parametrize("arch", ["v0", "v3"])
-def test_a_build_under_a_fresh_id_runs_every_instruction(tmp_path, arch):
+def test_a_build_under_a_fresh_id_runs_every_instruction(tmp_path):
     program_id, binary, before = Keypair().pubkey(), tmp_path / "own.so", sources()
 
-    built = toolchain("build", "--program-id", program_id, "--arch", arch, "--out", binary)
+    built = toolchain("build", "--program-id", program_id, "--out", binary)
 
     assert built.returncode == 0, built.stderr
     assert sources() == before
-    assert struct.unpack_from("<I", binary.read_bytes(), 48) == (int(arch[1]),)  # ELF flags
+    assert struct.unpack_from("<I", binary.read_bytes(), 48) == (3,)  # sBPF's version
     chain, heir = Chain(binary, program_id), Keypair()
     owner = chain.open_at(5, rfc9162.root(leaves(5)))
     chain.commit(owner, honest_commit(5, leaves(11)))
@@ -74,7 +73,7 @@ def test_solanas_own_compiler_is_used_where_it_is_installed(tmp_path):
     env = {**os.environ, "PATH": path, "XDG_CACHE_HOME": str(tmp_path)}
     program_id, out, before = Keypair().pubkey(), tmp_path / "own.so", sources()
 
-    built = toolchain("build", "--program-id", program_id, "--arch", "v3", "--out", out, env=env)
+    built = toolchain("build", "--program-id", program_id, "--out", out, env=env)
 
     assert built.returncode == 0, built.stderr
     assert out.read_text().startswith("build-sbf --arch v3 --sbf-out-dir ")
@@ -89,11 +88,10 @@ def test_a_mistyped_program_id_is_refused_at_once():
 
 
 @needs_compilers
-@pytest.mark.parametrize("arch", ["v0", "v3"])
-def test_lowered_multiplication_agrees_with_python(chain, link_text, arch):
+def test_lowered_multiplication_agrees_with_python(chain, link_text):
     calculator = Keypair().pubkey()
     module = Path(__file__).with_name("multiply.ll").read_text()
-    chain.svm.add_program(calculator, link_text(module, arch))
+    chain.svm.add_program(calculator, link_text(module))
     rng = random.Random(128)
     edges = [0, 1, 2**32 - 1, 2**32, 2**63, 2**64 - 1, 2**64, 2**128 - 1]
     values = [*edges, *(rng.getrandbits(rng.randint(1, 128)) for _ in range(24))]
