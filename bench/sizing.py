@@ -5,6 +5,7 @@ from statistics import median
 
 from bench.results import Run
 from bench.table import markdown, number
+from moorlog.chain.program import USER_COMMIT_SIZE
 
 _USERS = (10_000, 1_000_000, 10_000_000, 100_000_000)
 _COMMITS_A_DAY = 2  # for each user: a tenth of them are active, and each in twenty sweeps
@@ -14,6 +15,7 @@ _REQUESTS_IN_A_SWEEP = 6  # the cluster, the registry, the accounts, a price, a 
 _LOOKS_A_SECOND = 2  # for the statuses of what is in flight
 _SECONDS_TO_FINALITY = 15
 _SOL = 10**9
+_LOWEST_RENT = (128 + USER_COMMIT_SIZE) * 696  # of a user's account, after SIMD-0437's last step
 
 
 def guide(run: Run) -> str:
@@ -39,7 +41,9 @@ def guide(run: Run) -> str:
             f"{round(requests, -3):,.0f}",
             number(fees / _SOL),
             number(users * measured("fee.rent") / _SOL),
+            number(users * _LOWEST_RENT / _SOL),
         ]
 
     header = ("Users", "Commits a day", "Worker cores", "Postgres cores", "RPC requests a day")
-    return markdown((*header, "Fees a day, SOL", "Rent, once, SOL"), map(row, _USERS))
+    costs = ("Fees a day, SOL", "Rent, once, SOL", "Rent after the scheduled cuts, SOL")
+    return markdown((*header, *costs), map(row, _USERS))

@@ -148,7 +148,7 @@ def test_v0_compute_limit(chain, payer):
     [
         (0, "AccountNotFound"),
         (5_999, "InsufficientFundsForFee"),
-        (890_880 + 5_999, {"InsufficientFundsForRent": {"account_index": 0}}),
+        (650_240 + 5_999, {"InsufficientFundsForRent": {"account_index": 0}}),
     ],
 )
 def test_a_payer_who_cannot_pay_lands_nothing(chain, lamports, error):

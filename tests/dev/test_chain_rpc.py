@@ -44,7 +44,7 @@ def test_solana_py_reads_the_cluster(chain, ask):
     assert epoch.absolute_slot == ask("get_slot").value != epoch.block_height
     assert ask("get_block_height").value == epoch.block_height
     assert ask("get_latest_blockhash").value.last_valid_block_height == epoch.block_height + 150
-    assert ask("get_minimum_balance_for_rent_exemption", 0).value == 890_880
+    assert ask("get_minimum_balance_for_rent_exemption", 0).value == 650_240
     assert len(ask("get_recent_prioritization_fees").value) == 150
 
 

@@ -38,9 +38,11 @@ class Refused(Exception):
 
 
 class Chain:
-    def __init__(self, binary=RELEASE / "commitment.so", program_id=PROGRAM_ID):
-        self.svm = LiteSVM()
-        self.svm.add_program_from_file(program_id, binary)
+    def __init__(self, binary=RELEASE / "commitment.so", program_id=PROGRAM_ID, svm=None):
+        """A given `svm` has the program deployed already."""
+        self.svm = svm or LiteSVM()
+        if svm is None:
+            self.svm.add_program_from_file(program_id, binary)
         self.fee_payer = self.funded_key()
         self.admin, self.authority = self.funded_key(), self.funded_key()
         self.program = self.create_registry(self.admin, self.authority, program_id)

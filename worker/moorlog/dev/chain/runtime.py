@@ -9,6 +9,7 @@ from solders.clock import Clock
 from solders.compute_budget import ComputeBudget
 from solders.litesvm import LiteSVM
 from solders.pubkey import Pubkey
+from solders.rent import Rent
 from solders.system_program import ID as SYSTEM_PROGRAM
 from solders.transaction import VersionedTransaction
 from solders.transaction_metadata import (
@@ -22,6 +23,8 @@ from moorlog.dev.chain.errors import TransactionError
 
 UPGRADEABLE_LOADER = Pubkey.from_string("BPFLoaderUpgradeab1e11111111111111111111111")
 SLOTS_PER_EPOCH = 432_000
+LAMPORTS_PER_BYTE = 5_080  # mainnet's, which SIMD-0437 lowers in steps
+RENT_RULE = Rent(LAMPORTS_PER_BYTE, 1.0, 50)
 NO_ACCOUNT = Account(0, b"", SYSTEM_PROGRAM)
 _BYTES_PER_LOADED_ACCOUNT = 64  # SIMD-0186
 
@@ -50,6 +53,7 @@ class Runtime:
     def __init__(self, program_id: Pubkey, program: bytes) -> None:
         self._svm = LiteSVM().with_sigverify(False).with_blockhash_check(False)
         self._svm.with_transaction_history(0)
+        self._svm.set_rent(RENT_RULE)
         self._svm.add_program_with_loader(program_id, program, UPGRADEABLE_LOADER)
         self._limits = ComputeBudget(False)
         self._program_data_bytes: dict[Pubkey, int] = {}
