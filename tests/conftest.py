@@ -1,15 +1,16 @@
 """Fixtures on real services: Postgres, Redis and the local chain.
 
 `stack` is cheap, and enough for most tests. Take `own_stack` to stop, pause or fork a service.
-With MOORLOG_TEST_RPC_URL set, `stack` uses that node in place of the local chain.
+Under scripts/test-agave, `stack` is on Agave's validator in place of the local chain.
 """
 
-import os
+from contextlib import nullcontext
 from uuid import uuid4
 
 import pytest
 
 from moorlog.dev.services import Services
+from tests.support.agave import ON_AGAVE, Agave, AgaveDeployment
 from tests.support.deployment import FAST_CHAIN, Deployment, migrated_template
 from tests.support.s3 import BUCKET, s3_server
 
@@ -26,10 +27,17 @@ def template(services):
     return migrated_template(services.postgres)
 
 
+@pytest.fixture(scope="session")
+def agave(services, tmp_path_factory):
+    """A validator with the program deployed and final, or None outside scripts/test-agave."""
+    with Agave(services, tmp_path_factory.mktemp("agave")) if ON_AGAVE else nullcontext() as agave:
+        yield agave
+
+
 @pytest.fixture
-def stack(services, template, tmp_path_factory):
-    outside_node = os.environ.get("MOORLOG_TEST_RPC_URL")
-    with Deployment(services, template, tmp_path_factory.mktemp("stack"), outside_node) as stack:
+def stack(services, template, agave, tmp_path_factory):
+    parts = services, template, tmp_path_factory.mktemp("stack")
+    with AgaveDeployment(*parts, agave) if agave else Deployment(*parts) as stack:
         yield stack
 
 

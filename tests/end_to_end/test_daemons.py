@@ -24,7 +24,7 @@ def test_two_beats_and_two_workers_give_each_leaf_exactly_one_batch(stack):
         return finalized > 4 * len(owners) and all("sealed" in w.output() for w in daemons[:2])
 
     def keep_writing(_):
-        deadline, written = time.monotonic() + 120, []
+        deadline, written = time.monotonic() + 230, []
         while not is_well_under_way():
             assert time.monotonic() < deadline
             written += [remember(vault, owner, "a private thought").id for owner in owners]

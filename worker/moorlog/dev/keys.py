@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from solders.keypair import Keypair
+from solders.pubkey import Pubkey
 
 from moorlog.chain.program import Program
 from moorlog.chain.shipped import shipped_program_id
@@ -12,11 +13,11 @@ from moorlog.dev.folder import keep_secret
 
 
 class Keys:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, program_id: Pubkey | None = None) -> None:
         admin_file, authority_file = folder / "admin.json", folder / "authority.json"
         self.admin = _keep_keypair(admin_file)
         self.authority = _keep_keypair(authority_file)
-        self.program = Program.created_by(shipped_program_id(), self.admin.pubkey())
+        self.program = Program.created_by(program_id or shipped_program_id(), self.admin.pubkey())
         self.env = {
             "MOORLOG_PROGRAM_ID": str(self.program.id),
             "MOORLOG_REGISTRY": str(self.program.registry),
