@@ -6,7 +6,9 @@ from click.testing import CliRunner
 from moorlog.anchoring.sweep import sweep
 from moorlog.cli import main
 from moorlog.dev.folder import free_port
+from tests.support import proxy as faults
 from tests.support.logs import anchor, context_of, new_owner, query, write
+from tests.support.proxy import Proxy
 from tests.support.waiting import wait_for
 
 
@@ -61,3 +63,12 @@ def test_watching_follows_the_backlog_and_outlasts_an_outage(stack):
     wait_for(partial(shows, lambda report: report.get("unanchoredLeaves") == 2))
     watcher.stop()
     assert watcher.wait() == 0
+
+
+def test_a_hung_node_is_given_up_on_long_before_the_workers_would(stack):
+    write(stack, new_owner())
+    with Proxy(stack.rpc.url) as proxy:
+        hang = proxy.inject(faults.hang)
+        code, shown = status(stack, rpc_url=proxy.url, rpc_timeout="86400")
+    assert code == 1 and hang.fired == 2
+    assert "did not answer in time" in shown and "1 in 1 logs" in shown

@@ -6,6 +6,7 @@ from threading import Barrier
 import pytest
 from sqlalchemy import event
 
+from moorlog.anchoring.seal import seal
 from moorlog.anchoring.submit import submit
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import segment
@@ -105,7 +106,7 @@ def test_a_task_that_outlives_its_claim_sends_nothing(rig, proxy, stack):
     def overtaken(call):
         rig.wait()
         with context_of(stack) as other:
-            submit(other, None)
+            submit(other, seal(other, None))
         rig.confirm()  # so that the slow task signs another transaction, and not the same one
         return faults.faithful(call)
 

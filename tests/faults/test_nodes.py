@@ -25,7 +25,7 @@ OUTAGES = [
     ("lagging", faults.error(-32005, "Node is unhealthy")),
     ("lagging", faults.error(-32016, "Minimum context slot has not been reached")),
     ("node_error", faults.error(-32603, "a NUL \0 that Postgres would refuse")),
-    ("rate_limited", faults.error(429, "Too many requests for a specific RPC call")),
+    ("http_error", faults.with_status(401, faults.error(-32401, "Invalid API key"))),
     ("refused", faults.error(-32002, "Transaction simulation failed")),
 ]
 
@@ -194,6 +194,9 @@ def test_one_nodes_long_pause_does_not_keep_the_worker_from_another(rig, proxy, 
     spare.inject(faults.too_many_requests("3600"))
     spare.inject(faults.unheard, times=1)
     rig.sweep()
+    assert rig.alarms() == []
+    proxy.inject(faults.unheard)
+    rig.sweep()
     assert rig.alarms() == ["rpc_unavailable"] and pause_of(rig) < 1
 
 
@@ -220,6 +223,7 @@ def test_pointed_at_another_cluster_it_judges_no_transaction_by_what_it_sees_the
 
 
 def test_a_node_that_fails_amid_a_page_is_not_sent_the_rest_and_none_is_signed_twice(rig, proxy):
+    rig.context.page.size = 500  # as after a few quick pages
     for _ in range(120):
         rig.write()
     proxy.inject(faults.unheard, "sendTransaction", skip=2)

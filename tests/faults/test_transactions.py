@@ -2,6 +2,7 @@
 
 import pytest
 
+from moorlog.anchoring.seal import seal
 from moorlog.anchoring.submit import submit
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
@@ -216,7 +217,7 @@ def test_no_fee_is_burnt_on_retrying_what_cannot_succeed(rig):
         (batch,) = rig.batches(owner)
         assert batch.failures == failures
         assert (batch.not_before - began).total_seconds() >= 2 ** (failures - 1) / 2
-    assert submit(rig.context, None) is False
+    assert submit(rig.context, seal(rig.context, None)) is False
     assert rig.outcomes() == ["refused"] * 5 and rig.lamports_wasted() == 0
 
 

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from moorlog.anchoring.app import QUEUE
+from moorlog.anchoring.presence import MOST_WAKE_UPS
 from tests.faults.daemons import Daemons
 from tests.support import proxy as faults
 from tests.support.invariants import Checker
@@ -123,3 +125,11 @@ def test_on_a_cluster_that_was_reset_the_worker_stops_and_says_so(daemons, proxy
     assert latecomer.wait(90) == 1
     for worker in (daemons.worker, latecomer):
         assert "another cluster, or one that was reset" in worker.output()
+
+
+def test_with_no_worker_beat_keeps_the_queue_short(stack):
+    with stack.redis.connect(stack.redis_database) as redis:
+        redis.lpush(QUEUE, *["an old wake-up"] * 3 * MOST_WAKE_UPS)
+        stack.spawn("beat")
+        wait_for(lambda: redis.llen(QUEUE) == MOST_WAKE_UPS)
+        assert b"moorlog.s" in redis.lindex(QUEUE, 0), "the newest are the ones kept"

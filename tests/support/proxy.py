@@ -198,6 +198,30 @@ def error(code, message="Something went wrong", **data):
     return lambda call: call.reply(error={"code": code, "message": message} | data)
 
 
+def with_status(status, fault):
+    """The same answer, under another HTTP status."""
+    return lambda call: fault(call)._replace(status=status)
+
+
+def capped(most, refusal):
+    """For a method that takes a list of keys: a plan that allows only so many."""
+    return lambda call: refusal(call) if len(call.params[0]) > most else faithful(call)
+
+
+def one_in(seconds):
+    """A plan that allows one call in so many seconds, and does not say when to come back."""
+    lock, free_at = threading.Lock(), 0.0
+
+    def limited(call):
+        nonlocal free_at
+        with lock:
+            if is_allowed := call.at >= free_at:
+                free_at = call.at + seconds
+        return faithful(call) if is_allowed else Reply("Too many requests", 429, ())
+
+    return limited
+
+
 def without_data(call):
     answer = call.forward()
     answer.get("error", {}).pop("data", None)

@@ -16,21 +16,37 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
+from moorlog.chain.transport import UnavailableError
 from moorlog.proof.tree import Span
 from moorlog.store import batches, logs, sealing, tiles
 from moorlog.store.batches import Batch, Finalized
 
 log = structlog.get_logger()
 
+_TRIES_FOR_HISTORY = 3
+_MOST_TRANSACTIONS = 25  # of one log's history, so that the other logs need not wait for it
+
 
 def adopt(context: Context, batch: Batch) -> bool:
-    """Replace a sealed batch by the finalized commits that overtook it, if there are any yet."""
+    """Replace a sealed batch by the finalized commits that overtook it. False if it is too soon.
+
+    Their signatures come from the account's history. If that can't be read, the batch backs off,
+    and in the end does without them.
+    """
     owner, user_id = Pubkey.from_string(batch.owner), batch.user_id
     (account,) = reading.read_user_commits(context.gateway, context.program, [owner], "finalized")
     if account is None or account.memory_count <= batch.from_count:
         return False
     tip = reading.tip_of(account)
-    commits = commits_since(context, batch, account.slot)
+    try:
+        commits = commits_since(context, batch, account.slot)
+    except UnavailableError as error:
+        context.gateway.genesis_hash()  # raises if the trouble is the node's, and not this log's
+        if batch.failures < _TRIES_FOR_HISTORY:
+            with context.engine.begin() as db:
+                sealing.postpone(db, batch, f"its history can't be read: {error}")
+            return True
+        commits = []
 
     with context.engine.begin() as db:
         logs.lock(db, [user_id])
@@ -54,7 +70,9 @@ def adopt(context: Context, batch: Batch) -> bool:
 def commits_since(context: Context, batch: Batch, min_slot: int) -> list[PastCommit]:
     owner = Pubkey.from_string(batch.owner)
     gateway, program = context.gateway, context.program
-    return reading.commits_since(gateway, program, owner, batch.from_count, min_slot)
+    return reading.commits_since(
+        gateway, program, owner, batch.from_count, min_slot, _MOST_TRANSACTIONS
+    )
 
 
 def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:

@@ -17,7 +17,7 @@ from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
 from moorlog.proof.tree import Span
-from moorlog.store import api_keys, batches, deployment, keys, logs, memories, tiles
+from moorlog.store import alarms, api_keys, batches, deployment, keys, logs, memories, tiles
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
@@ -31,6 +31,9 @@ def archive(context: Context, only: UUID | None) -> bool:
     """Write one segment. Returns whether more is waiting."""
     try:
         with context.engine.begin() as db:
+            # While the archive is failing, one task tries it, and the others go on settling.
+            if not alarms.take_retry(db, "archive_unavailable"):
+                return False
             return _archive_page(db, context, only)
     except ArchiveError as error:
         context.sound("archive_unavailable", str(error))
@@ -48,12 +51,16 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     runs: list[Run] = []
     grown: list[logs.Log] = []
     growth: list[tiles.Growth] = []
+    newly_damaged: dict[UUID, str] = {}
     for (user_id, span), found in zip(spans.items(), rows.values(), strict=True):
         this = page[user_id]
+        if logs.owner_of(user_id, this.owner) is None:
+            newly_damaged[user_id] = logs.WRONG_OWNER
+            continue  # a run is filed under its owner, so `restore` must mend that first
         intact = [row for row in found if row.is_intact(user_id)]
         damage = _find_damage(this, span, intact, user_id in damaged_keys)
         if damage and this.stall != "damaged":
-            stall(db, user_id, this.owner, "damaged", damage)
+            newly_damaged[user_id] = damage
         if not damage and this.stall != "damaged":
             leaves = b"".join([row.memory.leaf_hash for row in intact])
             frontier, completed = tiles.fold(user_id, this.frontier, leaves)
@@ -69,6 +76,10 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
         return False
     segment = Segment(deployment.read(db), runs, finalized, changed_keys)
     name = write_segment(db, context.bucket, segment, new_keys)
+
+    logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling
+    for user_id, damage in newly_damaged.items():
+        stall(db, user_id, page[user_id].owner, "damaged", damage)
     tiles.add(db, growth)
     logs.advance(db, grown)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})

@@ -10,6 +10,7 @@ from uuid import UUID
 import structlog
 from sqlalchemy import Connection
 
+from moorlog.anchoring.paging import PageSizer
 from moorlog.archive.bucket import Bucket, open_bucket
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.transport import ChainError, Transport, UnavailableError, WrongClusterError
@@ -49,6 +50,8 @@ class Context:
                 on_error=self._count_rpc_error,
             )
         )
+        self.page = PageSizer(settings.page_size)
+        self.unexplained_refusals = 0  # pages in a row
         self._rents: dict[int, tuple[float, int]] = {}
 
     def __enter__(self) -> Self:

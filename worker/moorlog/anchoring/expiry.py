@@ -5,9 +5,9 @@ signature is recorded on a batch only if it is the one that committed it.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import structlog
-from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.anchoring.adopt import commits_since
@@ -15,6 +15,7 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import finalize
 from moorlog.chain import reading
 from moorlog.chain.program import UserCommit
+from moorlog.chain.transport import UnavailableError
 from moorlog.proof.tree import Span, Tip
 from moorlog.store import attempts, batches, logs, tallies, tiles
 from moorlog.store.batches import Batch
@@ -23,17 +24,22 @@ from moorlog.store.encryption import DamageError
 log = structlog.get_logger()
 
 
-def judge(context: Context, signature: str, min_slot: int) -> None:
+def judge(context: Context, attempt: attempts.Pending, min_slot: int) -> None:
     """`min_slot` is a finalized slot that lies past the transaction's last valid block."""
+    signature = attempt.signature
     with context.engine.connect() as db:
         carried = batches.in_flight(db, [signature])
-    owners = [Pubkey.from_string(batch.owner) for batch in carried]
+    owners = {
+        batch: owner
+        for batch in carried
+        if (owner := logs.owner_of(batch.user_id, batch.owner)) is not None
+    }
     accounts = reading.read_user_commits(
-        context.gateway, context.program, owners, "finalized", min_slot
+        context.gateway, context.program, list(owners.values()), "finalized", min_slot
     )
     slots: dict[Batch, int | None] = {}
     with context.engine.connect() as db:
-        for batch, account in zip(carried, accounts, strict=True):
+        for batch, account in zip(owners, accounts, strict=True):
             if account and reading.tip_of(account) == batch.tip:
                 slots[batch] = account.slot
             elif account and batch.state == "confirmed" and _has_grown_past(db, batch, account):
@@ -45,7 +51,8 @@ def judge(context: Context, signature: str, min_slot: int) -> None:
         logs.lock(db, [batch.user_id for batch in carried])
         for batch in carried:
             if batch not in slots:  # dropped, or confirmed on a fork that lost
-                batches.send_back(db, batch, expired=True)
+                # A transaction that no node took was not outbid, so its price is not raised.
+                batches.send_back(db, batch, outbid=attempt.was_sent)
         if slots:
             finalize(db, [signature], slots)
         else:
@@ -70,8 +77,9 @@ def _is_committer(
 ) -> bool:
     """A transaction lands whole or not at all, so one batch's history speaks for all."""
     first = next(iter(slots))
-    for past in commits_since(context, first, min_slot):
-        if Tip(past.commit.new_count, past.commit.new_root) == first.tip:
-            return past.signature == signature
+    with suppress(UnavailableError):  # one log's history must not hold up the page
+        for past in commits_since(context, first, min_slot):
+            if Tip(past.commit.new_count, past.commit.new_root) == first.tip:
+                return past.signature == signature
     with context.engine.connect() as db:
         return not attempts.has_rival(db, signature, [batch.user_id for batch in slots])

@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any
 from uuid import UUID
 
 import structlog
+from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
 from sqlalchemy import Connection
 
 from moorlog.chain.transport import RefusedError
@@ -14,19 +16,41 @@ from moorlog.store import attempts, batches, logs, tallies
 
 log = structlog.get_logger()
 
+_PREFLIGHT_FAILED = Code.SERVER_ERROR_SEND_TRANSACTION_PREFLIGHT_FAILURE
+_FORMAT_CODES = (
+    Code.SERVER_ERROR_UNSUPPORTED_TRANSACTION_VERSION,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+)
+# What a node that predates a format says as it fails to parse it.
+_FORMAT_WORDS = re.compile(r"failed to deserialize|too large|version is unsupported", re.IGNORECASE)
 # The system program's error for a payer that can't afford the rent. Anchor's start at 100.
 _CANNOT_PAY_RENT = {"Custom": 1}
 
 
-def preflight_error(refusal: RefusedError) -> Any:
-    """Some providers drop an error's `data`. Its message still names the failed instruction."""
+def reason_for(refusal: RefusedError) -> Any:
+    """The transaction's own error if the node tried it, or None if the node left that out."""
+    if refusal.code != _PREFLIGHT_FAILED:
+        return str(refusal)
     if isinstance(refusal.data, dict) and "err" in refusal.data:
         return refusal.data["err"]
+    # Some providers drop an error's `data`. Its message still names the failed instruction.
     if found := re.search(r"Error processing Instruction (\d+): (.*)", str(refusal)):
         code = re.fullmatch(r"custom program error: (0x[0-9a-f]+)", found[2])
         cause = {"Custom": int(code[1], 16)} if code else found[2]
         return {"InstructionError": [int(found[1]), cause]}
     return None
+
+
+def is_about_format(refusal: RefusedError) -> bool:
+    """Whether the node can't take a transaction of this version or size, whatever it holds."""
+    if refusal.code == _PREFLIGHT_FAILED:
+        return bool(reason_for(refusal) == "UnsupportedVersion")
+    return refusal.code in _FORMAT_CODES or bool(_FORMAT_WORDS.search(str(refusal)))
+
+
+def is_about_transaction(refusal: RefusedError) -> bool:
+    """If not, it is the provider's own trouble, which no log is to blame for."""
+    return refusal.code == _PREFLIGHT_FAILED or is_about_format(refusal)
 
 
 def is_payers_fault(error: Any) -> bool:

@@ -1,6 +1,8 @@
 """Turning sealed batches into commits that are known to be right. A commit can't be undone."""
 
+import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from solders.pubkey import Pubkey
 
@@ -16,21 +18,29 @@ from moorlog.store.encryption import DamageError
 from moorlog.store.sealing import Claim
 
 _WAIT_FOR_FINALITY = 1.0
+_SECONDS_TO_RESOLVE = 5.0
+
+
+class Misfit(NamedTuple):
+    """A batch that does not extend its log's on-chain tip."""
+
+    claim: Claim
+    tip: Tip
 
 
 def prepare(
     context: Context, claims: Sequence[Claim], min_slot: int
-) -> tuple[list[Job[Batch]], int]:
-    """A job for each batch that provably extends its on-chain tip, and how many have to wait."""
-    owners = [Pubkey.from_string(claim.batch.owner) for claim in claims]
-    addresses = [context.program.find_address(owner) for owner in owners]
+) -> tuple[list[Job[Batch]], list[Misfit]]:
+    """A job for each batch that provably extends its on-chain tip, and the batches that do not."""
+    owned = _with_owners(context, claims)
+    addresses = [context.program.find_address(owner) for _, owner in owned]
     accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
     with context.engine.begin() as db:
-        trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim in claims})
+        trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim, _ in owned})
 
-    jobs, waiting = [], []
-    for claim, owner, (address, bump), account, stored in zip(
-        claims, owners, addresses, accounts, trees.values(), strict=True
+    jobs, misfits = [], []
+    for (claim, owner), (address, bump), account, stored in zip(
+        owned, addresses, accounts, trees.values(), strict=True
     ):
         batch = claim.batch
         user_commit = as_user_commit(context.program, account)
@@ -38,8 +48,7 @@ def prepare(
         try:
             proof = _prove(batch, tip, stored)
         except (ProofError, DamageError):
-            if not _resolve(context, claim, tip):
-                waiting.append(batch)
+            misfits.append(Misfit(claim, tip))
             continue
         job = Job(
             tag=batch,
@@ -53,10 +62,39 @@ def prepare(
             travels_alone=batch.failures > 1,  # an error does not always say whose it is
         )
         jobs.append(job)
+    return jobs, misfits
+
+
+def resolve(context: Context, misfits: Sequence[Misfit]) -> int:
+    """Stall each one's log, or catch it up with the chain. Returns how many have to wait."""
+    deadline = time.monotonic() + _SECONDS_TO_RESOLVE
+    waiting = [
+        claim.batch
+        for claim, tip in misfits
+        if time.monotonic() > deadline or not _resolve(context, claim, tip)
+    ]
     if waiting:
         with context.engine.begin() as db:
             sealing.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
-    return jobs, len(waiting)
+    return len(waiting)
+
+
+def _with_owners(context: Context, claims: Sequence[Claim]) -> list[tuple[Claim, Pubkey]]:
+    """Leaves out, and stalls, a log whose stored owner would lead to someone else's account."""
+    owned = []
+    for claim in claims:
+        if (owner := logs.owner_of(claim.batch.user_id, claim.batch.owner)) is not None:
+            owned.append((claim, owner))
+        else:
+            _stall(context, claim.batch, "damaged", logs.WRONG_OWNER)
+    return owned
+
+
+def _stall(context: Context, batch: Batch, kind: logs.Stall, reason: str) -> None:
+    with context.engine.begin() as db:
+        logs.lock(db, [batch.user_id])
+        if not sealing.lost(db, [batch]):  # or else a restore has just mended the log
+            stall(db, batch.user_id, batch.owner, kind, reason)
 
 
 def _spans(batch: Batch) -> Sequence[Span]:
@@ -83,10 +121,7 @@ def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
     """The batch does not extend the tip: stall the log, or catch up. False if it is too soon."""
     batch = claim.batch
     if finding := _diagnose(context, claim, tip):
-        with context.engine.begin() as db:
-            logs.lock(db, [batch.user_id])
-            if not sealing.lost(db, [batch]):  # or else a restore has just mended the log
-                stall(db, batch.user_id, batch.owner, *finding)
+        _stall(context, batch, *finding)
         return True
     follows_final = claim.previous_is_final or batch.from_count == 0
     return follows_final and adopt(context, batch)

@@ -14,6 +14,8 @@ Daemon = Literal["worker", "beat"]
 
 _RENEWAL_SECONDS = 2
 _LIFETIME_SECONDS = 10
+# Only a worker discards an expired wake-up. While none runs, beat drops all but this many.
+MOST_WAKE_UPS = 1_000
 
 
 class Presence(msgspec.Struct, frozen=True):
@@ -40,11 +42,13 @@ def _key(daemon: Daemon) -> str:
     return f"moorlog:running:{daemon}"
 
 
-def _mark(broker: Any, daemon: Daemon) -> None:
+def _mark(broker: Any, daemon: Daemon, trimmed_queue: str | None = None) -> None:
     # Not the channel's own `client`: a worker waits on that one for tasks, and would take the
     # answer for one. Errors are left to Celery, which reports a lost broker and reconnects.
     with suppress(OperationalError, RedisError), broker.default_channel.conn_or_acquire() as redis:
         redis.set(_key(daemon), 1, ex=_LIFETIME_SECONDS)
+        if trimmed_queue:
+            redis.ltrim(trimmed_queue, 0, MOST_WAKE_UPS - 1)  # the newest come first
 
 
 class MarkWorker(bootsteps.StartStopStep):  # type: ignore[misc]
@@ -68,5 +72,5 @@ class MarkingScheduler(beat.Scheduler):  # type: ignore[misc]
 
     def apply_async(self, *arguments: Any, **options: Any) -> Any:
         sent = super().apply_async(*arguments, **options)
-        _mark(self.connection, "beat")
+        _mark(self.connection, "beat", trimmed_queue=self.app.conf.task_default_queue)
         return sent

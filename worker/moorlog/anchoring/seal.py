@@ -17,7 +17,7 @@ def seal(context: Context, only: UUID | None) -> list[Claim]:
     Only archived leaves are sealed, so no batch is ever submitted before its memories are safe.
     """
     page_size, timeout = context.settings.page_size, context.settings.claim_timeout
-    room = page_size if context.may_use_chain() else 0
+    room = context.page.size if context.may_use_chain() else 0
     with context.engine.begin() as db:
         waiting = sealing.claim(db, room, timeout, only)
         new = sealing.seal(db, room - len(waiting), timeout, only)

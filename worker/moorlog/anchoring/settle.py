@@ -1,5 +1,6 @@
 """Settle: learn what became of each transaction in flight, and move its batches accordingly."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -8,11 +9,12 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import finalize
 from moorlog.anchoring.survey import expect_cluster
 from moorlog.chain.gateway import Status
-from moorlog.chain.transport import RefusedError
+from moorlog.chain.transport import RefusedError, UnavailableError
 from moorlog.store import attempts, backlog, batches, logs
 from moorlog.store.attempts import Pending
 
 _PAGE_SIZE = 256  # as many statuses as one request gives
+_SECONDS_TO_RESEND = 5.0
 
 
 def settle(context: Context) -> None:
@@ -40,10 +42,10 @@ def _settle_page(context: Context, page: Sequence[Pending]) -> None:
     expect_cluster(context)  # another cluster would have seen none of them either
     final = context.gateway.position("finalized")
     expired = [each for each in unseen if each.last_valid_block_height < final.block_height]
-    with suppress(RefusedError):  # not every node keeps history
+    with suppress(RefusedError, UnavailableError):  # not every node can search its history
         expired = _follow_statuses(context, expired, history=True)
     for attempt in expired:
-        expiry.judge(context, attempt.signature, final.absolute_slot)
+        expiry.judge(context, attempt, final.absolute_slot)
     _resend(
         context, [each for each in unseen if each.last_valid_block_height >= final.block_height]
     )
@@ -87,7 +89,10 @@ def _resend(context: Context, alive: Sequence[Pending]) -> None:
     """The same bytes again: whatever happens to the copies, at most one lands."""
     with context.engine.begin() as db:
         due = attempts.due_to_resend(db, [each.signature for each in alive])
+    deadline = time.monotonic() + _SECONDS_TO_RESEND
     for signature, transaction in due:
+        if time.monotonic() > deadline:
+            return  # the node limits sends, and the blockhashes must be looked at again
         with suppress(RefusedError):  # an earlier copy may still land, so only expiry is final
             context.gateway.send(transaction)
         with context.engine.begin() as db:

@@ -1,7 +1,6 @@
 """Pricing and signing as many transactions as the payers can afford."""
 
 from collections.abc import Sequence
-from statistics import median_high
 from typing import NamedTuple
 
 from moorlog.anchoring.context import Context
@@ -31,7 +30,7 @@ def sign(
     with context.engine.begin() as db:
         version: Version = 1 if deployment.may_take_v1(db) else 0
     reserve, rent_each = context.rent(0), context.rent(USER_COMMIT_SIZE)
-    going_price = _going_price(context, purse)
+    going_price = _going_price(context)
     blockhash = context.gateway.latest_blockhash(min_slot)
 
     parcels = list(pack(jobs, version, purse.signers))
@@ -65,9 +64,15 @@ def _raise(price: int, expiries: int) -> int:
     return max(price, _LOWEST_PRICE_TO_DOUBLE) << min(expiries, 40) if expiries else price
 
 
-def _going_price(context: Context, purse: Purse) -> int:
+def _going_price(context: Context) -> int:
+    """A price that would have got into nine in ten of the recent blocks.
+
+    The node gives each block's lowest price, so the median would have missed half of them. It is
+    not asked about the payer's account, whose prices are only this deployment's own past bids.
+    """
     try:
-        recent = context.gateway.recent_prices([payer.address for payer in purse.payers])
+        lowest = sorted(context.gateway.lowest_prices())
     except RefusedError:
-        recent = []  # not every provider offers this method
-    return max(median_high(recent or [0]), context.settings.min_priority_fee)
+        lowest = []  # not every provider offers this method
+    price = lowest[len(lowest) * 9 // 10] if lowest else 0
+    return max(price, context.settings.min_priority_fee)

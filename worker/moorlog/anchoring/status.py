@@ -116,6 +116,13 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
     users, memories = run(db, "SELECT count(*), coalesce(sum(leaf_count), 0) FROM users").one()
     waiting, stalled, tally = backlog.measure(db), backlog.stalled_logs(db), tallies.read(db)
     last_sweep = tally["last_sweep"].get("")
+    problems = [Problem(alarm.name, alarm.detail) for alarm in alarms.read(db)]
+    if waiting.seconds_ahead > _LEAST_PATIENCE_SECONDS:
+        detail = (
+            f"a memory that waits is dated {waiting.seconds_ahead:,.0f} s from now, so the lag "
+            "reads too low: Postgres's clock was ahead. The next sweep corrects it"
+        )
+        problems.append(Problem("clock_went_back", detail))
     return Status(
         users=users,
         memories=int(memories),
@@ -127,7 +134,7 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
         diverged_logs=stalled["diverged"],
         damaged_logs=stalled["damaged"],
         balances={payer: int(lamports) for payer, lamports in tally["payer_balance"].items()},
-        problems=[Problem(alarm.name, alarm.detail) for alarm in alarms.read(db)],
+        problems=problems,
         logs=read_logs(db, listed),
     )
 
@@ -150,7 +157,7 @@ def read_logs(db: Connection, user_ids: list[UUID]) -> list[LogStatus]:
     rows = run(
         db,
         """
-        SELECT owner_pubkey, leaf_count, coalesce(final.to_count, 0),
+        SELECT users.id, owner_pubkey, leaf_count, coalesce(final.to_count, 0),
                encode(final.merkle_root, 'hex'), final.tx_signature,
                coalesce(stall, CASE WHEN open.last_error IS NOT NULL THEN 'failing'
                    WHEN final.to_count >= leaf_count OR leaf_count = 0 THEN 'anchored'
@@ -170,7 +177,11 @@ def read_logs(db: Connection, user_ids: list[UUID]) -> list[LogStatus]:
         """,
         user_ids=user_ids,
     )
-    return [LogStatus(*row) for row in rows]
+    listed = {user_id: LogStatus(*fields) for user_id, *fields in rows}
+    for user_id, each in listed.items():
+        if logs.owner_of(user_id, each.owner) is None:
+            each.state, each.reason = "damaged", logs.WRONG_OWNER
+    return list(listed.values())
 
 
 def _add_chain(engine: Engine, gateway: Gateway, program: Program, status: Status) -> None:
@@ -180,10 +191,11 @@ def _add_chain(engine: Engine, gateway: Gateway, program: Program, status: Statu
     payers = [Pubkey.from_string(each) for each in status.balances] or [registry.authority]
     for payer, wallet in zip(payers, gateway.accounts(payers, "confirmed"), strict=True):
         status.balances[str(payer)] = wallet.lamports if wallet else 0
-    owners = [Pubkey.from_string(each.owner) for each in status.logs]
+    owned = [each for each in status.logs if each.reason != logs.WRONG_OWNER]
+    owners = [Pubkey.from_string(each.owner) for each in owned]
     accounts = reading.read_user_commits(gateway, program, owners, "finalized")
     with engine.connect() as db:
-        for each, account in zip(status.logs, accounts, strict=True):
+        for each, account in zip(owned, accounts, strict=True):
             tip = reading.tip_of(account)
             each.chain_count, each.chain_root = tip.size, tip.root.hex() if tip.size else None
             if account and not each.reason and not _is_prefix(db, account, tip):

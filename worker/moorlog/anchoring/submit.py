@@ -8,9 +8,10 @@ import structlog
 
 from moorlog.anchoring import failure
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
-from moorlog.anchoring.prepare import prepare
+from moorlog.anchoring.prepare import prepare, resolve
 from moorlog.anchoring.sign import Outgoing, sign
 from moorlog.anchoring.survey import Purse, survey
+from moorlog.chain.packing import Version
 from moorlog.chain.transport import ChainError, RefusedError
 from moorlog.store import attempts, backlog, deployment, logs, sealing
 from moorlog.store.batches import Batch
@@ -18,10 +19,9 @@ from moorlog.store.sealing import Claim
 
 log = structlog.get_logger()
 
-_PREFLIGHT_FAILED = -32002
 # These say nothing against the transaction: it has landed already, or the node lags.
 _INCONCLUSIVE = (None, "AlreadyProcessed", "BlockhashNotFound")
-_UNKNOWN_FORMAT = ("UnsupportedVersion", "SanitizeFailure")
+_REFUSALS_BEFORE_V0 = 5
 
 
 def submit(context: Context, claims: Sequence[Claim]) -> bool:
@@ -32,7 +32,9 @@ def submit(context: Context, claims: Sequence[Claim]) -> bool:
                 purse = survey(context)
             with context.engine.begin() as db:
                 is_settled = not attempts.any_pending(db)
-            is_more = bool(claims) and _submit_page(context, purse, claims)
+            is_full = len(claims) >= context.page.size
+            with context.page.timing(len(claims)):
+                is_more = bool(claims) and _submit_page(context, purse, claims, is_full)
             _clear_mended(context, is_settled)
             return is_more
     return False
@@ -57,14 +59,16 @@ def _clear_mended(context: Context, is_settled: bool) -> None:
             clear_alarms(db, "payer_empty")
 
 
-def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> bool:
+def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim], is_full: bool) -> bool:
     # A node that has not seen the commits that these build on would mislead us.
     min_slot = max(claim.previous_slot for claim in claims)
     with _giving_back_on_trouble(context, claims):
-        jobs, waiting = prepare(context, claims, min_slot)
+        jobs, misfits = prepare(context, claims, min_slot)
         signed, shortfall = sign(context, purse, jobs, min_slot)
     stored = _store(context, signed, [job.tag for job in jobs])
-    refusals = _send(context, stored, min_slot)
+    with _giving_back_on_trouble(context, [misfit.claim for misfit in misfits]):
+        refusals = _send(context, stored, min_slot)
+        waiting = resolve(context, misfits)  # last, since it may be slow
     if stored:
         batch_count = sum(len(each.batches) for each in stored)
         log.info("submitted", transactions=len(stored), batches=batch_count, refused=len(refusals))
@@ -75,7 +79,7 @@ def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim]) -> boo
         return False
     # A page that only waits for finality would come round again and again.
     is_moving = waiting < len(claims)
-    return bool(refusals) or (is_moving and len(claims) == context.settings.page_size)
+    return bool(refusals) or (is_moving and is_full)
 
 
 def _store(
@@ -98,32 +102,49 @@ def _send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[A
     """Returns the errors of the transactions that were refused. `settle` looks after the rest."""
     signatures = [each.attempt.signature for each in stored]
     errors = context.gateway.send_each([each.attempt.transaction for each in stored], min_slot)
-    refusals = [
-        _record_refusal(context, outgoing, error)
+    sent = [signature for signature, error in zip(signatures, errors, strict=True) if not error]
+    if sent:
+        context.unexplained_refusals = 0
+    refused = [
+        (outgoing, error)
         for outgoing, error in zip(stored, errors, strict=True)
         if isinstance(error, RefusedError)
     ]
-    sent = [signature for signature, error in zip(signatures, errors, strict=True) if not error]
+    unexplained = [each for each in refused if not failure.is_about_transaction(each[1])]
+    reasons = [_record_refusal(context, *each) for each in refused]
     with context.engine.begin() as db:
         attempts.unclaim(db, signatures, sent)
+    if unexplained:
+        _note_unexplained_refusal(context, stored[0].version)
+        raise unexplained[0][1]
     for error in errors:
         if error and not isinstance(error, RefusedError):
             raise error
-    return [refusal for refusal in refusals if refusal is not None]
+    return [reason for reason in reasons if reason is not None]
 
 
 def _record_refusal(context: Context, outgoing: Outgoing, refusal: RefusedError) -> Any:
-    attempt = outgoing.attempt
-    was_tried = refusal.code == _PREFLIGHT_FAILED
-    error = failure.preflight_error(refusal) if was_tried else str(refusal)
+    attempt, error = outgoing.attempt, failure.reason_for(refusal)
     if error in _INCONCLUSIVE:
         return None
+    is_v1_unknown = outgoing.version == 1 and failure.is_about_format(refusal)
+    is_blameless = is_v1_unknown or not failure.is_about_transaction(refusal)
+    at_fault = set() if is_blameless else failure.culprits(error, attempt.batch_ids)
     with context.engine.begin() as db:
-        if outgoing.version == 1 and (not was_tried or error in _UNKNOWN_FORMAT):
-            failure.fail(db, attempt.signature, "refused", error, at_fault=set())
-            deployment.note_v1_refused(db)
-            log.warning("falling_back_to_v0")
-        else:
-            at_fault = failure.culprits(error, attempt.batch_ids)
-            failure.fail(db, attempt.signature, "refused", error, at_fault)
+        failure.fail(db, attempt.signature, "refused", error, at_fault)
+    if is_v1_unknown:
+        _fall_back_to_v0(context)
     return error
+
+
+def _note_unexplained_refusal(context: Context, version: Version) -> None:
+    """A provider may refuse v1 in words of its own. That shows only in that it keeps refusing."""
+    context.unexplained_refusals += 1
+    if version == 1 and context.unexplained_refusals >= _REFUSALS_BEFORE_V0:
+        _fall_back_to_v0(context)
+
+
+def _fall_back_to_v0(context: Context) -> None:
+    with context.engine.begin() as db:
+        deployment.note_v1_refused(db)
+    log.warning("falling_back_to_v0")

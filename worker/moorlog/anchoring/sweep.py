@@ -12,7 +12,7 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.submit import submit
-from moorlog.store import backlog, tallies
+from moorlog.store import backlog, clock, tallies
 
 
 def sweep(
@@ -23,6 +23,9 @@ def sweep(
     call_for_help: Callable[[], object] = lambda: None,
 ) -> bool:
     """Move on a page of changed logs, or `only` one. Returns whether more is ready right now."""
+    if settles:
+        with context.engine.begin() as db:
+            clock.forget_future(db, context.settings.claim_timeout)
     more_to_archive = archive(context, only)  # check new memories, copy them out, hash them
     if more_to_archive:
         call_for_help()

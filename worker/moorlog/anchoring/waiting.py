@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 
 from moorlog.anchoring.status import read_logs
 from moorlog.errors import MoorlogError
-from moorlog.store import alarms, backlog
+from moorlog.store import alarms, backlog, clock
 from moorlog.store.database import IN_SCOPE, run
 from moorlog.store.sealing import BATCH_IS_DUE, LOG_IS_DUE
 
@@ -41,7 +41,8 @@ def wait_until_anchored(
     `sweep` and `settle` are called whenever they would help. Raises if a log can't be anchored,
     once the others are; and after `timeout` seconds without progress.
     """
-    with engine.connect() as db:
+    with engine.begin() as db:
+        clock.forget_future(db)  # or a write dated tomorrow would not count as made so far
         began = backlog.now(db)
         left = _remaining(db, only, began)
     total, deadline, drained_at = left.leaves, time.monotonic() + timeout, None

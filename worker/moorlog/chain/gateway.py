@@ -1,5 +1,6 @@
 """Every question that Moorlog asks a cluster. No other module names an RPC method."""
 
+import time
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from solders.hash import Hash
 from solders.pubkey import Pubkey
 from solders.transaction import VersionedTransaction
 
-from moorlog.chain.transport import ChainError, Request, Transport, UnavailableError
+from moorlog.chain.transport import ChainError, RefusedError, Request, Transport, UnavailableError
 
 T = TypeVar("T")
 Commitment = Literal["confirmed", "finalized"]
@@ -19,6 +20,9 @@ Commitment = Literal["confirmed", "finalized"]
 _ACCOUNTS_PER_REQUEST = 100
 _STATUSES_PER_REQUEST = 256
 _SIGNATURES_PER_REQUEST = 1000
+# A provider's plan may allow fewer keys in a request than a node does, and has a round number.
+_PLAN_CAPS = (100, 50, 20, 10, 5, 2, 1)
+_CAP_LIFETIME = 3600
 
 
 class _Wire(msgspec.Struct, frozen=True, rename="camel"):
@@ -116,6 +120,7 @@ class Gateway:
         self._transport = transport
         self._call = transport.call
         self.expect_cluster = transport.expect_cluster
+        self._caps: dict[str, tuple[int, float]] = {}  # for each method: how many, and until when
 
     @classmethod
     def at(cls, url: str) -> Self:
@@ -146,9 +151,9 @@ class Gateway:
         """The lamports that keep an account of this size alive."""
         return int(self._call("getMinimumBalanceForRentExemption", [size], int))
 
-    def recent_prices(self, writable: Sequence[Pubkey]) -> list[int]:
-        """For each recent block, the micro-lamports a compute unit took to write these accounts."""
-        fees = self._call("getRecentPrioritizationFees", [list(map(str, writable))], list[_Fee])
+    def lowest_prices(self) -> list[int]:
+        """For each recent block, the lowest price in it, in micro-lamports a compute unit."""
+        fees = self._call("getRecentPrioritizationFees", [[]], list[_Fee])
         return [fee.prioritization_fee for fee in fees]
 
     def accounts(
@@ -233,18 +238,30 @@ class Gateway:
         shape: type[T],
         min_slot: int = 0,
     ) -> list[T | None]:
-        """Look up many keys, in as few requests as the method allows."""
+        """Look up many keys, in as few requests as the method and the provider allow."""
         answer_shape = _AtSlot[list[shape | None]]  # type: ignore[valid-type]
-        requests = []
-        for start in range(0, len(keys), limit):
-            page = [str(key) for key in keys[start : start + limit]]
+
+        def request(page: Sequence[object]) -> Request:
             check = partial(_check_page, method, len(page), min_slot)
-            requests.append(Request(method, [page, config], answer_shape, check))
+            return Request(method, [list(map(str, page)), config], answer_shape, check)
+
+        cap, until = self._caps.get(method, (limit, 0))
+        allowed = size = cap if time.monotonic() < until else limit
         values: list[T | None] = []
-        for answer in self._transport.call_each(requests):
-            if isinstance(answer, ChainError):
-                raise answer
-            values += answer.value
+        while rest := keys[len(values) :]:
+            pages = [rest[start : start + size] for start in range(0, len(rest), size)]
+            if size < allowed:
+                del pages[1:]  # one request shows whether this size is allowed
+            answers = self._transport.call_each(list(map(request, pages)))
+            for page, answer in zip(pages, answers, strict=True):
+                if isinstance(answer, RefusedError) and answer.may_be_size and len(page) > 1:
+                    size = next(cap for cap in _PLAN_CAPS if cap < len(page))
+                    break
+                if isinstance(answer, ChainError):
+                    raise answer
+                values += answer.value
+                if size < allowed:
+                    allowed, self._caps[method] = size, (size, time.monotonic() + _CAP_LIFETIME)
         return values
 
 

@@ -1,8 +1,8 @@
 """What the chain says about a registry and its logs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from solders.pubkey import Pubkey
@@ -81,22 +81,28 @@ def commits_in(transaction: Landed, program: Program, address: Pubkey) -> list[C
     return [commit for commit in decoded if commit is not None]
 
 
-def past_commits(
-    gateway: Gateway, program: Program, owner: Pubkey, commitment: Commitment, min_slot: int = 0
-) -> Iterator[PastCommit]:
-    """A log's commits, newest first, at one request each. A node may have forgotten some."""
-    address = program.address(owner)
-    for record in gateway.signatures_for(address, commitment, min_slot):
-        if record.err is None and (landed := gateway.transaction(record.signature, commitment)):
-            for commit in reversed(commits_in(landed, program, address)):
-                yield PastCommit(commit, record.signature, landed.slot)
-
-
 def commits_since(
-    gateway: Gateway, program: Program, owner: Pubkey, count: int, min_slot: int
+    gateway: Gateway,
+    program: Program,
+    owner: Pubkey,
+    count: int,
+    min_slot: int,
+    most_transactions: int = 1_000,
 ) -> list[PastCommit]:
-    """The finalized commits from `count` leaves on, as far as the node remembers them."""
-    history = past_commits(gateway, program, owner, "finalized", min_slot)
+    """The finalized commits from `count` leaves on, newest first, as far as the node remembers.
+
+    Each transaction costs a request, and anyone can send an account more of them: hence the bound.
+    """
+    address, found = program.address(owner), list[PastCommit]()
     with suppress(RefusedError):  # not every node keeps history
-        return list(takewhile(lambda past: past.commit.old_count >= count, history))
-    return []
+        records = gateway.signatures_for(address, "finalized", min_slot)
+        for record in islice(records, most_transactions):
+            if record.err is None and (
+                landed := gateway.transaction(record.signature, "finalized")
+            ):
+                for commit in reversed(commits_in(landed, program, address)):
+                    if commit.old_count >= count:
+                        found.append(PastCommit(commit, record.signature, landed.slot))
+                    if commit.old_count <= count:
+                        return found
+    return found

@@ -8,9 +8,11 @@ import re
 import threading
 import time
 from asyncio import sleep as back_off
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -22,6 +24,7 @@ from solana.rpc.async_http_provider import AsyncHTTPProvider
 from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
 from solana.rpc.jsonrpc import JsonRpcRequest
 
+from moorlog.chain.pace import Pace
 from moorlog.errors import MoorlogError
 
 T = TypeVar("T")
@@ -41,6 +44,7 @@ ERROR_KINDS = (
 _LONGEST_PAUSE = 1.0
 _LONGEST_REST = 3600.0
 _REQUESTS_AT_ONCE = 4
+_MOST_TRIES_WHEN_THROTTLED = 30
 
 # Asking again would get the same answer. Any other code is the node's own trouble.
 _REFUSALS = {
@@ -52,6 +56,12 @@ _REFUSALS = {
     Code.SERVER_ERROR_TRANSACTION_HISTORY_NOT_AVAILABLE,
     Code.SERVER_ERROR_UNSUPPORTED_TRANSACTION_VERSION,
 }
+_NOT_ABOUT_THE_REQUEST = {
+    HTTPStatus.UNAUTHORIZED,
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+}
+_OVER_PLAN_LIMIT = -32615  # QuickNode's
 _LAGGING = {Code.SERVER_ERROR_NODE_UNHEALTHY, Code.SERVER_ERROR_MIN_CONTEXT_SLOT_NOT_REACHED}
 
 
@@ -77,6 +87,15 @@ class RefusedError(ChainError):
         super().__init__(message)
         self.code = code
         self.data = data
+
+    @property
+    def may_be_size(self) -> bool:
+        """Whether the same request for fewer things might be allowed."""
+        return isinstance(self, DeniedError) or self.code == Code.INVALID_PARAMS
+
+
+class DeniedError(RefusedError):
+    """The provider does not allow this request, or not at this size. Another provider may."""
 
 
 class WrongClusterError(ChainError):
@@ -111,6 +130,7 @@ class _Node:
         self.name = name
         self.provider = AsyncHTTPProvider(url, timeout=timeout, max_transport_retries=0)
         self.rests_until = 0.0
+        self.paces: dict[str, Pace] = defaultdict(Pace)
         self.genesis_hash: str | None = None
         parts = urlsplit(url)
         private = f"{parts.username or ''}/{parts.password or ''}/{parts.path}/{parts.query}"
@@ -144,13 +164,14 @@ class Transport:
         ]
         self._preferred = self._nodes[0]
         self._timeout = timeout
+        self._tries = tries + len(urls) - 1
         self._take_turn = take_turn
         self._on_error = on_error
         self._cluster: str | None = None
         self._retrying = tenacity.AsyncRetrying(
             sleep=back_off,
-            retry=tenacity.retry_if_exception_type(UnavailableError),
-            stop=tenacity.stop_after_attempt(tries + len(urls) - 1),
+            retry=tenacity.retry_if_exception_type((UnavailableError, DeniedError)),
+            stop=self._gives_up,
             wait=tenacity.wait_random_exponential(0.1, max=_LONGEST_PAUSE),
             reraise=True,
         )
@@ -180,7 +201,7 @@ class Transport:
     def call_each(self, requests: Sequence[Request]) -> list[Any]:
         """A few at a time. Returns each one's result, or the `ChainError` that stands in for it.
 
-        Any error but a refusal also stands in for the requests that have not begun.
+        Any error but a node's refusal also stands in for the requests that have not begun.
         """
         return self._run(self._call_each(requests)) if requests else []
 
@@ -195,7 +216,7 @@ class Transport:
                     outcomes[number] = failures[0] if failures else await self._call(request)
                 except Exception as error:
                     outcomes[number] = error
-                    if not isinstance(error, RefusedError):
+                    if type(error) is not RefusedError:
                         failures.append(error)
 
         await asyncio.gather(*(work() for _ in requests[:_REQUESTS_AT_ONCE]))
@@ -207,6 +228,17 @@ class Transport:
     async def _call(self, request: Request) -> Any:
         return await self._retrying.copy()(self._try_a_node, request)
 
+    def _gives_up(self, state: tenacity.RetryCallState) -> bool:
+        error = state.outcome and state.outcome.exception()
+        if not isinstance(error, UnavailableError):
+            return state.attempt_number >= len(self._nodes)  # each provider is asked once
+        is_queueing = (
+            error.kind == "rate_limited"
+            and error.retry_after <= _LONGEST_PAUSE
+            and time.monotonic() - state.start_time < self._timeout
+        )
+        return state.attempt_number >= (_MOST_TRIES_WHEN_THROTTLED if is_queueing else self._tries)
+
     async def _try_a_node(self, request: Request) -> Any:
         node = await self._choose_node()
         try:
@@ -215,6 +247,8 @@ class Transport:
             request.check(result)
             return result
         except RefusedError as error:
+            if isinstance(error, DeniedError):
+                self._prefer_next(node)
             self._on_error(error.kind)
             raise
         except WrongClusterError:
@@ -225,12 +259,18 @@ class Transport:
             node.rests_until = max(node.rests_until, now + error.retry_after)
             # One node's pause is no reason to keep away from the others.
             error.retry_after = max(0, min(each.rests_until for each in self._nodes) - now)
-            self._move_on_from(node)
+            if error.kind == "rate_limited":
+                self._prefer_next(node)
+            else:
+                self._move_on_from(node)
             self._on_error(error.kind)
             raise
 
     def _move_on_from(self, node: _Node) -> None:
         node.genesis_hash = None  # what comes back at this address may be another cluster
+        self._prefer_next(node)
+
+    def _prefer_next(self, node: _Node) -> None:
         self._preferred = self._nodes[(self._nodes.index(node) + 1) % len(self._nodes)]
 
     async def _choose_node(self) -> _Node:
@@ -257,9 +297,20 @@ class Transport:
             )
 
     async def _ask(self, node: _Node, method: str, params: Sequence[Any], shape: Any) -> Any:
-        if wait := self._take_turn():
+        pace = node.paces[method]
+        if wait := max(self._take_turn(), pace.take_turn(time.monotonic())):
             await asyncio.sleep(wait)
-        request = JsonRpcRequest(method=method, params=params)
+        try:
+            result = await self._post(node, JsonRpcRequest(method=method, params=params), shape)
+        except UnavailableError as error:
+            if error.kind == "rate_limited":
+                pace.note_throttled()
+            raise
+        pace.note_accepted(time.monotonic())
+        return result
+
+    async def _post(self, node: _Node, request: JsonRpcRequest, shape: Any) -> Any:
+        method = request.method
         try:
             async with asyncio.timeout(self._timeout):
                 text = await node.provider.make_request_unparsed(request)
@@ -267,26 +318,48 @@ class Transport:
             if answer.error is None:
                 return msgspec.json.decode(answer.result, type=shape)
         except (SolanaRpcException, OSError) as error:
-            raise _describe(node, error.__cause__ or error) from None
+            raise _from_failure(node, method, error.__cause__ or error) from None
         except msgspec.DecodeError:
             raise UnavailableError(f"{node.name} garbled its {method} answer", "garbled") from None
-        code = answer.error.code
-        message = f"{node.name} answered {method} with {code}: {node.redact(answer.error.message)}"
-        if code in _REFUSALS:
-            raise RefusedError(message, code, answer.error.data)
-        kind = "lagging" if code in _LAGGING else "rate_limited" if code == 429 else "node_error"
-        raise UnavailableError(message, kind)
+        raise _from_fault(node, method, answer.error)
 
     def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
 
-def _describe(node: _Node, cause: BaseException) -> UnavailableError:
+def _from_fault(node: _Node, method: str, fault: _Fault) -> ChainError:
+    code = fault.code
+    message = f"{node.name} answered {method} with {code}: {node.redact(fault.message)}"
+    if code in _REFUSALS:
+        return RefusedError(message, code, fault.data)
+    if code == _OVER_PLAN_LIMIT:
+        return DeniedError(message, code, fault.data)
+    kind = "lagging" if code in _LAGGING else "rate_limited" if code == 429 else "node_error"
+    return UnavailableError(message, kind)
+
+
+def _from_response(node: _Node, method: str, response: httpx2.Response) -> ChainError:
+    """Providers put JSON-RPC errors, their own and the node's, in bodies with a 4xx status."""
+    status, fault = response.status_code, None
+    message = f"{node.name} answered {method} with HTTP {status}"
+    with suppress(msgspec.DecodeError):
+        fault = msgspec.json.decode(response.content, type=_Answer).error
+    if fault:
+        message += f", {fault.code}: {node.redact(fault.message)}"
+    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return DeniedError(message, status, None)
+    if fault and response.is_client_error and status not in _NOT_ABOUT_THE_REQUEST:
+        error = _from_fault(node, method, fault)
+        is_providers_own = isinstance(error, UnavailableError) and error.kind == "node_error"
+        return DeniedError(message, fault.code, fault.data) if is_providers_own else error
+    kind = "rate_limited" if status == HTTPStatus.TOO_MANY_REQUESTS else "http_error"
+    rest = retry_after_seconds(response.headers.get("Retry-After", "0"))
+    return UnavailableError(message, kind, rest)
+
+
+def _from_failure(node: _Node, method: str, cause: BaseException) -> ChainError:
     if isinstance(cause, httpx2.HTTPStatusError):
-        status = cause.response.status_code
-        kind = "rate_limited" if status == 429 else "http_error"
-        rest = retry_after_seconds(cause.response.headers.get("Retry-After", "0"))
-        return UnavailableError(f"{node.name} answered HTTP {status}", kind, rest)
+        return _from_response(node, method, cause.response)
     if isinstance(cause, TimeoutError | asyncio.CancelledError | httpx2.TimeoutException):
         return UnavailableError(f"{node.name} did not answer in time", "timeout")
     return UnavailableError(f"{node.name} can't be reached ({type(cause).__name__})", "unreachable")

@@ -18,13 +18,16 @@ from sqlalchemy.exc import OperationalError
 from moorlog.anchoring.app import create_app
 from moorlog.anchoring.presence import read_presence
 from moorlog.anchoring.status import Problem, Status, add_daemons, read_status
-from moorlog.cli.opening import open_database, open_gateway
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.transport import Transport
+from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, console, json_option, print_json
 from moorlog.settings import BrokerSettings, ChainSettings, DatabaseSettings, ScheduleSettings
 from moorlog.store.database import describe_failure
 
 _COLOURS = {"anchored": "green", "pending": "yellow"}
 _WATCH_SECONDS = 2
+_LONGEST_RPC_WAIT = 2.5  # a person is waiting, and most of the report does not need the chain
 
 
 class _StatusSettings(DatabaseSettings, ChainSettings, ScheduleSettings):
@@ -40,7 +43,8 @@ def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:
     settings = _StatusSettings.load()
     engine = open_database(settings)
     app = create_app(BrokerSettings.load()) if settings.redis_url else None
-    with open_gateway(settings) as gateway:
+    timeout = min(settings.rpc_timeout, _LONGEST_RPC_WAIT)
+    with Gateway(Transport(settings.rpc_url, timeout=timeout, tries=2)) as gateway:
 
         def read() -> Status:
             report = read_status(engine, gateway, settings.program, owner)

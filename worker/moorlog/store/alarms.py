@@ -69,6 +69,19 @@ def is_backing_off(db: Connection, name: Name) -> bool:
     return bool(waiting.scalar())
 
 
+def take_retry(db: Connection, name: Name) -> bool:
+    """False if this alarm is raised, and another transaction is already trying again."""
+    taken = run(
+        db,
+        """
+        SELECT pg_try_advisory_xact_lock(hashtext('moorlog retry'), hashtext(name))
+        FROM alarms WHERE name = :name
+        """,
+        name=name,
+    )
+    return taken.scalar() is not False
+
+
 def read(db: Connection) -> list[Alarm]:
     rows = run(db, "SELECT name, detail, since, seen_at FROM alarms ORDER BY name")
     return [Alarm(*row) for row in rows]

@@ -30,6 +30,7 @@ class Pending(NamedTuple):
     signature: str
     last_valid_block_height: int
     batch_ids: list[UUID | None]
+    was_sent: bool  # whether any node has taken it
 
 
 def add(db: Connection, attempts: Sequence[Attempt], claim_seconds: float) -> set[str]:
@@ -79,7 +80,7 @@ def claim_pending(db: Connection, due_by: datetime, limit: int, seconds: float) 
         WHERE signature = ANY(ARRAY(
             SELECT signature FROM attempts WHERE state = 'pending' AND not_before <= :due_by
             ORDER BY not_before LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED))
-        RETURNING signature, last_valid_block_height, batch_ids
+        RETURNING signature, last_valid_block_height, batch_ids, sent_at > 'epoch'
         """,
         due_by=due_by,
         limit=limit,
@@ -107,14 +108,14 @@ def any_pending(db: Connection) -> bool:
 
 
 def due_to_resend(db: Connection, signatures: Collection[str]) -> list[tuple[str, bytes]]:
-    """The signatures and bytes of those attempts that no node has taken lately."""
+    """The signatures and bytes of attempts that no node has taken lately, unsent first."""
     due = run(
         db,
         """
         SELECT signature, transaction FROM attempts
         WHERE signature = ANY(CAST(:signatures AS text[])) AND state = 'pending'
           AND sent_at < now() - make_interval(secs => :seconds)
-        ORDER BY signed_at
+        ORDER BY sent_at, signed_at
         """,
         signatures=list(signatures),
         seconds=_RESEND_AFTER,

@@ -15,6 +15,7 @@ class Backlog(NamedTuple):
     leaves: int
     logs: int
     lag_seconds: float
+    seconds_ahead: float  # of the newest write, if the clock has been set back since
 
 
 class Waited(NamedTuple):
@@ -32,16 +33,18 @@ def now(db: Connection) -> datetime:
 
 
 def measure(db: Connection) -> Backlog:
-    leaves, logs, lag = run(
+    leaves, logs, lag, ahead = run(
         db,
         """
         SELECT coalesce(sum(leaves), 0), count(*),
-               greatest(date_part('epoch', clock_timestamp() - min(oldest)), 0)
-        FROM (SELECT sum(to_count - from_count) AS leaves, min(written_at) AS oldest
+               greatest(date_part('epoch', clock_timestamp() - min(oldest)), 0),
+               greatest(date_part('epoch', max(newest) - clock_timestamp()), 0)
+        FROM (SELECT sum(to_count - from_count) AS leaves, min(written_at) AS oldest,
+                     max(written_at) AS newest
               FROM appends GROUP BY user_id) each_log
         """,
     ).one()
-    return Backlog(int(leaves), logs, lag)
+    return Backlog(int(leaves), logs, lag, ahead)
 
 
 def open_batches(db: Connection) -> dict[str, int]:
@@ -87,7 +90,7 @@ def retire(
         WITH retired AS (
             DELETE FROM appends WHERE {appends_up_to_counts("archived")}
             RETURNING to_count - from_count AS leaves,
-                      date_part('epoch', clock_timestamp() - written_at) AS seconds
+                      greatest(date_part('epoch', clock_timestamp() - written_at), 0) AS seconds
         )
         SELECT width_bucket(seconds, CAST(:bounds AS float8[])), CAST(sum(leaves) AS bigint),
                sum(seconds * leaves)

@@ -20,7 +20,7 @@ from moorlog.store.database import fetch, run
 
 State = Literal["sealed", "submitted", "confirmed", "finalized"]
 
-_LONGEST_BACKOFF = 300
+LONGEST_BACKOFF = 300
 
 # For statements that find their batches by key. Nearly all batches are finalized, so a literal
 # state would tell the planner to expect none, and to loop over all that have it for each key.
@@ -44,6 +44,11 @@ class Batch(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     @property
     def tip(self) -> Tip:
         return Tip(self.to_count, self.merkle_root)
+
+    @property
+    def backoff(self) -> int:
+        """The most seconds to wait after its next failure."""
+        return min(1 << self.failures, LONGEST_BACKOFF)
 
 
 COLUMNS = """
@@ -135,7 +140,7 @@ def _land(
 
 
 def send_back(
-    db: Connection, batch: Batch, *, expired: bool = False, error: str | None = None
+    db: Connection, batch: Batch, *, outbid: bool = False, error: str | None = None
 ) -> None:
     """Make a batch `sealed` again. With an `error`, it backs off before its next attempt."""
     keys = {"user_id": batch.user_id, "to_count": batch.to_count, "signature": batch.tx_signature}
@@ -154,10 +159,10 @@ def send_back(
                 not_before = now() + make_interval(secs => :backoff * (0.5 + random() / 2))
             WHERE {this_batch}
             """,
-            expiries=int(expired),
+            expiries=int(outbid),
             failures=int(error is not None),
             error=error,
-            backoff=min(2**batch.failures, _LONGEST_BACKOFF) if error else 0,
+            backoff=batch.backoff if error else 0,
             **keys,
         )
 

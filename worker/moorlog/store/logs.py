@@ -1,6 +1,8 @@
 """The worker's record of each log: how far it is folded, and whether it is stalled.
 
-A log's row is also the lock on its batches.
+A log has two locks. Its row in `logs` guards its batches, and is held briefly. Its oldest
+unarchived row in `appends` is held while those writes are archived, which waits for object storage.
+Whoever takes both takes the second one first.
 """
 
 from collections.abc import Collection, Mapping
@@ -8,13 +10,17 @@ from typing import Literal
 from uuid import UUID, uuid4
 
 import msgspec
+from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Frontier, Span, split_hashes
 from moorlog.store.database import fetch, run
+from moorlog.store.encryption import user_id_of
 from moorlog.store.memories import ROW_OVERHEAD
 
 Stall = Literal["diverged", "damaged"]
+
+WRONG_OWNER = "its owner's key in the table `users` is not the one that it was written with"
 
 
 class Log(msgspec.Struct, frozen=True):
@@ -35,33 +41,61 @@ class Unarchived(msgspec.Struct, frozen=True):
 
 
 def claim_changed(db: Connection, limit: int, only: UUID | None) -> list[Log]:
-    """Lock a page of logs with new writes. Starting at random gives every log the same chance."""
+    """Take a page of logs to archive. Starting at random gives every log the same chance."""
     if only:
-        return _claim_between(db, only, only, limit)
-    pivot = uuid4()
-    page = _claim_between(db, pivot, UUID(int=2**128 - 1), limit)
-    return page + _claim_between(db, UUID(int=0), UUID(int=pivot.int - 1), limit - len(page))
-
-
-def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[Log]:
+        page = _claim_between(db, only, only, limit)
+    else:
+        pivot = uuid4()
+        page = _claim_between(db, pivot, UUID(int=2**128 - 1), limit)
+        page += _claim_between(db, UUID(int=0), UUID(int=pivot.int - 1), limit - len(page))
+    if not page:
+        return []
+    # A statement of its own, so that it sees what the lock's last holder wrote.
     rows = fetch(
         db,
         """
-        SELECT changed.user_id, (SELECT owner_pubkey FROM users WHERE id = changed.user_id), log.*
-        FROM (SELECT DISTINCT user_id FROM appends
-              WHERE NOT archived AND user_id BETWEEN :first AND :last ORDER BY user_id) changed,
-             LATERAL (SELECT folded_count, frontier, merkle_root, stall FROM logs
-                      WHERE user_id = changed.user_id FOR NO KEY UPDATE SKIP LOCKED) log
+        SELECT user_id, (SELECT owner_pubkey FROM users WHERE id = user_id),
+               folded_count, frontier, merkle_root, stall
+        FROM logs WHERE user_id = ANY(CAST(:user_ids AS uuid[]))
+        """,
+        user_ids=page,
+    )
+    return [
+        Log(user_id, owner, Frontier(size, split_hashes(frontier)), root, stall)
+        for user_id, owner, size, frontier, root, stall in rows
+    ]
+
+
+def _claim_between(db: Connection, first: UUID, last: UUID, limit: int) -> list[UUID]:
+    rows = fetch(
+        db,
+        """
+        SELECT oldest.user_id
+        FROM (SELECT DISTINCT ON (user_id) user_id, to_count FROM appends
+              WHERE NOT archived AND user_id BETWEEN :first AND :last
+              ORDER BY user_id, to_count) oldest,
+             LATERAL (SELECT FROM appends
+                      WHERE (user_id, to_count) = (oldest.user_id, oldest.to_count) AND NOT archived
+                      FOR NO KEY UPDATE SKIP LOCKED) claimed
         LIMIT :limit
         """,
         first=first,
         last=last,
         limit=limit,
     )
-    return [
-        Log(user_id, owner, Frontier(size, split_hashes(frontier)), root, stall)
-        for user_id, owner, size, frontier, root, stall in rows
-    ]
+    return [user_id for (user_id,) in rows]
+
+
+def keep_from_archiving(db: Connection, user_ids: Collection[UUID]) -> None:
+    """Wait for any sweep that is archiving these logs, and keep the next one away until commit."""
+    run(
+        db,
+        """
+        SELECT FROM appends WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND NOT archived
+        ORDER BY user_id, to_count FOR NO KEY UPDATE
+        """,
+        user_ids=list(user_ids),
+    )
 
 
 def unarchived(db: Connection, user_ids: Collection[UUID], share: int) -> list[Unarchived]:
@@ -137,6 +171,15 @@ def lock(db: Connection, user_ids: Collection[UUID]) -> None:
         """,
         user_ids=list(user_ids),
     )
+
+
+def owner_of(user_id: UUID, stored: str) -> Pubkey | None:
+    """A user's id is a hash of the owner's key, so a stored key that has changed gives None."""
+    try:
+        owner = Pubkey.from_string(stored)
+    except ValueError:
+        return None
+    return owner if user_id_of(owner) == user_id else None
 
 
 def stall(db: Connection, user_id: UUID, kind: Stall, reason: str) -> None:

@@ -103,6 +103,22 @@ def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> Non
     )
 
 
+def postpone(db: Connection, batch: Batch, error: str) -> None:
+    """Count a failure against a claimed batch, which then backs off."""
+    run(
+        db,
+        f"""
+        UPDATE batches SET failures = failures + 1, last_error = :error,
+                           not_before = now() + make_interval(secs => :backoff)
+        WHERE user_id = :user_id AND to_count = :to_count AND {IS_SEALED}
+        """,
+        error=error,
+        backoff=batch.backoff,
+        user_id=batch.user_id,
+        to_count=batch.to_count,
+    )
+
+
 def lost(db: Connection, claimed: Collection[Batch]) -> set[Batch]:
     """Those that another task has taken, or in whose range a restore has put other leaves."""
     (numbers,) = run(

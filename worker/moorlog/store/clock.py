@@ -1,0 +1,44 @@
+"""Recovering from a spell in which Postgres's clock was ahead."""
+
+from sqlalchemy import Connection
+
+from moorlog.store.batches import LONGEST_BACKOFF
+from moorlog.store.database import run
+
+
+def forget_future(db: Connection, longest_claim: float = 0) -> None:
+    """Bring back to the present every time that was stored while the clock was ahead.
+
+    Otherwise the work would wait until the clock really gets there. This reads the whole backlog.
+    """
+    run(
+        db,
+        """
+        WITH writes AS (
+            UPDATE appends SET written_at = now() WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM appends WHERE written_at > clock_timestamp()
+                FOR NO KEY UPDATE SKIP LOCKED))
+        ), sealed AS (
+            UPDATE batches SET not_before = now(), sealed_at = least(sealed_at, now())
+            WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM batches WHERE state = 'sealed' AND (sealed_at > clock_timestamp()
+                    OR not_before > clock_timestamp() + make_interval(secs => :longest_wait))
+                FOR NO KEY UPDATE SKIP LOCKED))
+        ), in_flight AS (
+            UPDATE attempts SET not_before = now(), sent_at = least(sent_at, now())
+            WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM attempts WHERE state = 'pending' AND (sent_at > clock_timestamp()
+                    OR not_before > clock_timestamp() + make_interval(secs => :longest_wait))
+                FOR NO KEY UPDATE SKIP LOCKED))
+        ), raised AS (
+            UPDATE alarms SET since = least(since, now()), seen_at = now(), retry_at = now()
+            WHERE seen_at > clock_timestamp()
+        ), fallback AS (
+            UPDATE deployment SET v1_refused_at = now() WHERE v1_refused_at > clock_timestamp()
+        )
+        UPDATE tallies SET value = date_part('epoch', now())
+        WHERE name IN ('last_audit', 'next_request')
+          AND value > date_part('epoch', clock_timestamp()) + :longest_wait
+        """,
+        longest_wait=max(longest_claim, LONGEST_BACKOFF),
+    )
