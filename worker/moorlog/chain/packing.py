@@ -76,7 +76,7 @@ class Job(msgspec.Struct, Generic[T], frozen=True):
         hashes = len(self.commit.proof)
         load = Load(32 + 67 + 32 * hashes, 1, 1, 400, 3_300 + 370 * hashes)
         if self.opens:
-            calls = 3 if self.is_prefunded else 1
+            calls = 3 if self.is_prefunded else 1  # as the program of 0.1 makes, at most
             units = 5_800 + 1_600 * calls + 1_500 * (255 - self.bump)
             load = load.plus(Load(49, 0, 1 + calls, 230 + 110 * calls, units))
         return replace(load, compute_units=min(load.compute_units * self.compute_factor, 1_000_000))
