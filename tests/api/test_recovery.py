@@ -51,7 +51,8 @@ def test_after_a_rotation_only_the_new_master_key_writes(stack):
 def test_who_is_who_survives_a_rotation_and_then_a_restore(stack):
     vault, new_key = vault_of(stack), os.urandom(32)
     owner = address_of(vault.secret, "https://issuer.test", "42")
-    token = sessions.start(vault.master_keys, owner, 600).token
+    with stack.engine.begin() as db:
+        token = sessions.start(db, vault.master_keys, owner, 600).token
     live, revoked = api_keys.create(vault, owner), api_keys.create(vault, owner)
     receipt = remember(vault, owner, "once", idempotency_key="k")
     anchor(stack)
@@ -65,6 +66,6 @@ def test_who_is_who_survives_a_rotation_and_then_a_restore(stack):
 
     vault = vault_of(stack)
     assert address_of(vault.secret, "https://issuer.test", "42") == owner
-    assert [sessions.owner_of(keys, token) for keys in (both, vault.master_keys)] == [owner, None]
+    assert (sessions.read(both, token)[0], sessions.read(vault.master_keys, token)) == (owner, None)
     assert [api_keys.owner_of(vault, each.key) for each in (live, revoked)] == [owner, None]
     assert remember(vault, owner, "once", idempotency_key="k") == receipt

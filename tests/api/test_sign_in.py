@@ -10,7 +10,7 @@ from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 from solders.signature import Signature
 
-from moorlog.api import challenges, sessions
+from moorlog.api import challenges
 from moorlog.api.oidc import address_of
 from moorlog.memory import api_keys
 from moorlog.store.encryption import RootSecret
@@ -92,15 +92,19 @@ def test_a_key_of_small_order_signs_for_nobody(api):
 
 
 def test_bad_tokens_are_refused(api, me, issuer):
-    keys, claims = vault_of(api.stack).master_keys, {"sub": str(me.owner), "exp": 2**33}
-    assert Caller(api.url, sessions.start(keys, me.owner, 60).token).get("/v1/me").is_success
+    keys, good = vault_of(api.stack).master_keys, api.signed_in(me.owner)
+    claims = jwt.decode(good.token, options={"verify_signature": False})
+    assert good.get("/v1/me").is_success
     for token in [
         None,
         "a.b.c",
-        sessions.start(keys, me.owner, -1).token,
+        jwt.encode(claims | {"exp": 1}, keys.session_keys[0], "HS256"),
         jwt.encode(claims, None, "none"),
         jwt.encode(claims, bytes(32), "HS256"),
-        jwt.encode({"sub": str(me.owner)}, keys.session_keys[0], "HS256"),
+        *(
+            jwt.encode({k: v for k, v in claims.items() if k != left_out}, keys.session_keys[0])
+            for left_out in claims
+        ),
         issuer.token(str(me.owner)),
         me.token[:-8] + "0" * 8,
     ]:
@@ -172,6 +176,12 @@ def test_bad_id_tokens_are_refused(api, issuer):
     for changes in [
         {"aud": "another app"},
         {"aud": None},
+        {"aud": ["another app", AUDIENCE], "azp": "another app"},
+        {"aud": ["another app", AUDIENCE]},
+        {"azp": "another app"},
+        {"aud": "another app", "azp": AUDIENCE},
+        {"key": new_key(), "names_key": False},
+        {"algorithm": "none", "names_key": False},
         {"iss": "https://elsewhere.test"},
         {"exp": 1},
         {"exp": None},
@@ -182,6 +192,35 @@ def test_bad_id_tokens_are_refused(api, issuer):
         {"algorithm": "HS256", "key": bytes(32)},
     ]:
         assert by_email(api, issuer.token("first", **changes)).status_code == 401, changes
+
+
+def test_a_token_that_was_issued_to_us_may_have_other_audiences(api, issuer):
+    for changes in [{"aud": [AUDIENCE]}, {"aud": ["another app", AUDIENCE], "azp": AUDIENCE}]:
+        assert by_email(api, issuer.token("first", **changes)).status_code == 200, changes
+
+
+@pytest.mark.parametrize("names_keys", [True, False])
+def test_a_token_needs_no_key_id_even_after_a_rotation(api, issuer, monkeypatch, names_keys):
+    monkeypatch.setattr(issuer, "names_keys", names_keys)
+    retired = issuer.token("first", names_key=False)
+    issuer.rotate()
+    wait_for(lambda: by_email(api, issuer.token("first", names_key=False)).is_success)
+    assert by_email(api, retired).status_code == 401
+
+
+def test_a_sign_out_holds_in_every_process_and_ends_only_that_sign_in(pair):
+    wallet = Keypair()
+    pair[0].caller(wallet.pubkey())
+    leaving, staying = (Caller(pair[0].url, sign_in(api, wallet).json()["token"]) for api in pair)
+    made = Caller(pair[1].url, leaving.at(pair[1]).post("/v1/keys").json()["key"])
+    assert [leaving.get("/v1/me").status_code for _ in range(RATE)][-1] == 429
+    assert leaving.post("/v1/auth/sign-out").status_code == 204
+    query(pair[0].stack, "DELETE FROM rate_limits")
+    for api in pair * RATE:
+        assert leaving.at(api).get("/v1/me").status_code == 401
+        assert leaving.at(api).post("/v1/auth/sign-out").status_code == 401
+    assert "DELETE /v1/keys" in made.post("/v1/auth/sign-out").json()["error"]
+    assert [each.get("/v1/me").status_code for each in (staying, made)] == [200, 200]
 
 
 def test_an_issuer_that_is_down_is_not_the_callers_fault(pair, issuer):
@@ -215,7 +254,10 @@ def test_the_rate_limit_is_one_owners_across_processes(pair):
     assert pair[0].caller().get("/v1/me").status_code == 200
     query(stack, "UPDATE rate_limits SET booked_until = now()")
     assert me.get("/v1/me").json()["memoryCount"] == 0
-    challenge(pair[0], me.owner)
-    query(stack, "UPDATE rate_limits SET booked_until = now() + interval '1 hour'")
-    assert pair[1].stranger.post("/v1/auth/challenge", owner=str(me.owner)).status_code == 429
-    query(stack, "DELETE FROM rate_limits")
+
+
+def test_signing_in_is_limited_for_each_address(stack):
+    api, owner = Api(stack, sign_in_rate_limit=1).ready(), str(new_owner())
+    assert api.stranger.post("/v1/auth/challenge", owner=owner).status_code == 200
+    for path in "challenge", "wallet", "oidc":
+        assert api.stranger.post(f"/v1/auth/{path}").status_code == 429

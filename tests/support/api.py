@@ -2,21 +2,27 @@
 
 import json
 import os
+import socket
 import threading
 from contextlib import contextmanager, suppress
+from http.client import HTTPResponse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import httpx2
 from solders.pubkey import Pubkey
 
+from moorlog.api import sessions
 from moorlog.dev.folder import free_port
 from moorlog.memory import api_keys
+from moorlog.store import suspensions
 from tests.support.deployment import Deployment
 from tests.support.logs import new_owner, vault_of
 from tests.support.waiting import wait_for
 
 http = httpx2.Client(timeout=60, trust_env=False)
+
+ENDINGS = ["revocation", "sign-out", "suspension"]
 
 
 class Caller(NamedTuple):
@@ -43,6 +49,27 @@ class Caller(NamedTuple):
         response = self.post("/v1/recall", query=query, **options)
         assert response.status_code == 200, response.text
         return [hit["content"] for hit in response.json()["hits"]]
+
+    @contextmanager
+    def slow_post(self, path, **body):
+        """Sends the head, and waits until the server asks for the body.
+
+        Yields a function that sends the body, and returns the status.
+        """
+        url, data = httpx2.URL(self.url), json.dumps(body).encode()
+        head = [f"POST {path} HTTP/1.1", f"Host: {url.host}", f"Authorization: Bearer {self.token}"]
+        head += [f"Content-Length: {len(data)}", "Expect: 100-continue", "", ""]
+        with socket.create_connection((url.host, url.port), timeout=60) as connection:
+            connection.sendall("\r\n".join(head).encode())
+            assert connection.recv(1024).startswith(b"HTTP/1.1 100")
+
+            def finish():
+                connection.sendall(data)
+                with HTTPResponse(connection) as response:
+                    response.begin()
+                    return response.status
+
+            yield finish
 
     def at(self, api):
         return self._replace(url=api.url)
@@ -71,6 +98,26 @@ class Api:
     def caller(self, owner=None):
         owner = owner or new_owner()
         return Caller(self.url, api_keys.create(vault_of(self.stack), owner).key, owner)
+
+    def signed_in(self, owner=None, seconds=600):
+        owner, keys = owner or new_owner(), vault_of(self.stack).master_keys
+        with self.stack.engine.begin() as db:
+            return Caller(self.url, sessions.start(db, keys, owner, seconds).token, owner)
+
+    def doomed(self, ending):
+        """A caller, a function that ends its access in this way, and the status from then on."""
+        caller = self.signed_in() if ending == "sign-out" else self.caller()
+
+        def end():
+            if ending == "sign-out":
+                assert caller.post("/v1/auth/sign-out").status_code == 204
+            elif ending == "revocation":
+                assert api_keys.revoke(vault_of(self.stack), api_keys.id_of(caller.token), None)
+            else:
+                with self.stack.engine.begin() as db:
+                    assert suspensions.suspend(db, str(caller.owner))
+
+        return caller, end, 403 if ending == "suspension" else 401
 
 
 @contextmanager

@@ -192,8 +192,17 @@ def test_a_wallet_signs_only_this_sites_challenge(api, page):
 
     press(page, "Sign in with Test Wallet")
     expect(page.locator("#who code")).to_have_attribute("title", str(wallet.pubkey()))
+    session = api.stranger._replace(token=page.evaluate("sessionStorage['moorlog.token']"))
+    assert session.get("/v1/me").status_code == 200
     press(page, "Sign out")
     expect(page.locator("#sign-in")).to_be_visible()
+    assert session.get("/v1/me").status_code == 401
+
+    keyed = api.caller()
+    sign_in(page, keyed)
+    press(page, "Sign out")
+    expect(page.locator("#sign-in")).to_be_visible()
+    assert keyed.get("/v1/me").status_code == 200
 
 
 def test_with_no_model_and_no_public_node_the_page_says_so_and_the_rest_works(api, page, me):

@@ -220,6 +220,7 @@ class ApiSettings(VaultSettings, ChainSettings, RecallSettings, LlmSettings):
     api_url: HttpUrl = "http://127.0.0.1:8000"
     public_rpc_url: PrivateUrl | None = None
     max_sign_ups: Annotated[int, Field(ge=0)] = 0
+    quota_bytes: Annotated[int, Field(ge=1, lt=2**63)] = 4 * 1024**3
     rate_limit: PerMinute = 6_000
     sign_in_rate_limit: PerMinute = 300
     session_lifetime: Seconds = 3_600

@@ -4,20 +4,21 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from moorlog.api import callers, failures
-from moorlog.api.callers import Owner
+from moorlog.api.callers import Granted, Owner, body_while_granted
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running
-from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
+from moorlog.api.wire import Body, IdempotencyKey, answer, described
 from moorlog.errors import InputError
 from moorlog.memory import chatting, ingesting
 from moorlog.memory.chatting import Event
 from moorlog.memory.llm import Llm
 from moorlog.proof.views import Hit, Ingested
 
-router = APIRouter(prefix="/v1", tags=["Agents"])
+router = strict_router("Agents", "/v1")
 
 _MAX_CHAT_BYTES = 512 * 1024
 _EVENT_STREAM = "text/event-stream"
@@ -27,7 +28,7 @@ class Turn(Body, frozen=True):
     messages: list[dict[str, Any]]
 
 
-class ChatMessage(Body, frozen=True, forbid_unknown_fields=False):
+class ChatMessage(Body, frozen=True):
     role: Literal["user", "assistant"]
     content: str
 
@@ -46,11 +47,11 @@ def _llm(service: Running, owner: Owner) -> Llm:
     return llm
 
 
-def _log(service: Running, owner: Owner) -> ingesting.Log:
+def _log(service: Running, grant: Granted) -> ingesting.Log:
     def recall(query: str, limit: int) -> list[Hit]:
-        return service.recaller.recall(owner, query, limit).hits
+        return service.recaller.recall(grant.owner, query, limit).hits
 
-    return ingesting.Log(service.vault, owner, recall)
+    return ingesting.Log(service.vault, grant.owner, recall, grant)
 
 
 Model = Annotated[Llm, Depends(_llm)]
@@ -61,7 +62,7 @@ OwnLog = Annotated[ingesting.Log, Depends(_log)]
 async def ingest(
     llm: Model,
     log: OwnLog,
-    body: Annotated[Turn, body_of(Turn)],
+    body: Annotated[Turn, body_while_granted(Turn)],
     key: IdempotencyKey = None,
 ) -> Response:
     """Remember up to three new facts from what the user said in one turn."""
@@ -73,7 +74,9 @@ async def ingest(
 
 @router.post("/chat", **described(Event, takes=Conversation, media_type=_EVENT_STREAM))
 async def chat(
-    llm: Model, log: OwnLog, body: Annotated[Conversation, body_of(Conversation, _MAX_CHAT_BYTES)]
+    llm: Model,
+    log: OwnLog,
+    body: Annotated[Conversation, body_while_granted(Conversation, _MAX_CHAT_BYTES)],
 ) -> Response:
     """Reply to the last message, as server-sent events. With `memory`, recall and ingest too."""
     messages = [msgspec.structs.asdict(message) for message in body.messages]

@@ -1,17 +1,20 @@
 """Who is calling, and whether it is their turn. The owner comes from the credential alone."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
 from moorlog.api import sessions
 from moorlog.api.failures import unauthorized
 from moorlog.api.service import Running, Service
+from moorlog.api.wire import MAX_BODY_BYTES, Body, body_of
 from moorlog.memory import api_keys
-from moorlog.store import admission
+from moorlog.store import access, admission
+from moorlog.store.access import CredentialError, Grant
 
 # Addresses share this many rows, so that no number of strangers can grow the table.
 ADDRESS_SLOTS = 16_384
@@ -19,22 +22,54 @@ ADDRESS_SLOTS = 16_384
 _bearer = HTTPBearer(auto_error=False, description="An API key, or the token from a sign-in.")
 
 
-def _authenticate(
-    request: Request,
-    service: Running,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
-) -> Pubkey:
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+
+
+def identify(request: Request, service: Service, bearer: Bearer) -> Grant:
+    """Whose credential it is. That says nothing yet of a sign-out, a suspension or the limit."""
     if bearer is None:
         raise unauthorized("send an API key or a token, as `Authorization: Bearer …`")
-    if bearer.credentials.startswith(api_keys.PREFIX):
-        owner = api_keys.owner_of(service.vault, bearer.credentials)
+    secret, quota = bearer.credentials, service.settings.quota_bytes
+    if owner := api_keys.owner_of(service.vault, secret):
+        grant = Grant(owner, quota, key_id=api_keys.id_of(secret))
+    elif signed_in := sessions.read(service.vault.master_keys, secret):
+        grant = Grant(signed_in[0], quota, sign_in_id=signed_in[1])
     else:
-        owner = sessions.owner_of(service.vault.master_keys, bearer.credentials)
-    if owner is None:
-        raise unauthorized("the API key or token is wrong, has expired or was revoked")
-    request.state.owner = str(owner)
-    take_turn(service, str(owner), service.settings.rate_limit)
-    return owner
+        raise CredentialError
+    request.state.owner = str(grant.owner)
+    return grant
+
+
+def _authenticate(request: Request, service: Running, bearer: Bearer) -> Grant:
+    grant = identify(request, service, bearer)
+    with service.vault.connect() as db:
+        access.require(db, grant)  # first, so that an ended token can't use up its owner's turns
+        _take_turn(db, str(grant.owner), service.settings.rate_limit)
+    return grant
+
+
+# A route that writes passes this down, and the write checks it again as it commits.
+Granted = Annotated[Grant, Depends(_authenticate)]
+
+
+async def _owner_of(grant: Granted) -> Pubkey:
+    return grant.owner
+
+
+Owner = Annotated[Pubkey, Depends(_owner_of)]
+
+
+def body_while_granted(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
+    """`body_of` for a route that reads memories: access may have ended while the body came in."""
+
+    def check_again(
+        service: Running, grant: Granted, body: Annotated[Body, body_of(shape, limit)]
+    ) -> Body:
+        with service.vault.connect() as db:
+            access.require(db, grant)
+        return body
+
+    return Depends(check_again)
 
 
 def limit_by_address(request: Request, service: Running) -> None:
@@ -45,9 +80,10 @@ def limit_by_address(request: Request, service: Running) -> None:
 
 def take_turn(service: Service, caller: str, per_minute: int) -> None:
     with service.vault.connect() as db:
-        if not admission.take_turn(db, caller, per_minute):
-            pause = {"Retry-After": str(math.ceil(60 / per_minute))}
-            raise HTTPException(429, f"the limit is {per_minute:,} requests a minute", pause)
+        _take_turn(db, caller, per_minute)
 
 
-Owner = Annotated[Pubkey, Depends(_authenticate)]
+def _take_turn(db: Connection, caller: str, per_minute: int) -> None:
+    if not admission.take_turn(db, caller, per_minute):
+        pause = {"Retry-After": str(math.ceil(60 / per_minute))}
+        raise HTTPException(429, f"the limit is {per_minute:,} requests a minute", pause)

@@ -12,12 +12,14 @@ from moorlog.api.wire import Failure, answer
 from moorlog.errors import InputError, MoorlogError, UnavailableError
 from moorlog.memory.llm import LlmError
 from moorlog.memory.writing import KeyReusedError
+from moorlog.store.access import CredentialError, QuotaError, SuspendedError
 from moorlog.store.database import describe_failure
 
 log = structlog.get_logger()
 
 _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
 EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
+_CODES: dict[type[Exception], str] = {SuspendedError: "suspended", QuotaError: "over_quota"}
 
 
 def unauthorized(reason: str) -> HTTPException:
@@ -31,7 +33,7 @@ def explain_in(app: FastAPI) -> None:
 
 async def _explain(_: Request, error: Exception) -> Response:
     refusal = as_refusal(error)
-    response = answer(Failure(refusal.detail), refusal.status_code)
+    response = answer(Failure(refusal.detail, _CODES.get(type(error))), refusal.status_code)
     response.headers.update(refusal.headers or {})
     return response
 
@@ -43,6 +45,10 @@ def as_refusal(error: Exception) -> HTTPException:
         case RequestValidationError():
             problems = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
             return HTTPException(400, "; ".join(problems))
+        case CredentialError():
+            return unauthorized(str(error))
+        case SuspendedError() | QuotaError():
+            return HTTPException(403, str(error))
         case KeyReusedError():
             return HTTPException(409, str(error))
         case InputError():

@@ -1,13 +1,14 @@
 """Probes for a load balancer."""
 
 import msgspec
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import HTTPException, Response
 
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running
 from moorlog.api.wire import answer, described
 from moorlog.store import keys
 
-router = APIRouter(tags=["Health"])
+router = strict_router("Health")
 
 
 class Health(msgspec.Struct, frozen=True):

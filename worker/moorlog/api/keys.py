@@ -2,37 +2,42 @@
 
 from typing import Annotated
 
-import msgspec
-from fastapi import APIRouter, HTTPException, Path, Response
+from fastapi import HTTPException, Path, Query, Response
 
-from moorlog.api.callers import Owner
+from moorlog.api.callers import Granted, Owner
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running
 from moorlog.api.wire import answer, described
 from moorlog.memory import api_keys
-from moorlog.memory.api_keys import KeyView, NewKey
+from moorlog.memory.api_keys import KeyList, NewKey
 
-router = APIRouter(prefix="/v1/keys", tags=["API keys"])
+router = strict_router("API keys", "/v1/keys")
 
-
-class KeyList(msgspec.Struct, frozen=True):
-    keys: list[KeyView]
+MAX_PAGE = 1_000
 
 
 @router.post("", **described(NewKey, status=201))
-def create_key(service: Running, owner: Owner) -> Response:
+def create_key(service: Running, grant: Granted) -> Response:
     """A new key for the caller's log. It is never shown again."""
-    return answer(api_keys.create(service.vault, owner), 201)
+    return answer(api_keys.create(service.vault, grant.owner, grant), 201)
 
 
 @router.get("", **described(KeyList))
-def list_keys(service: Running, owner: Owner) -> Response:
-    return answer(KeyList(api_keys.list_keys(service.vault, owner)))
+def list_keys(
+    service: Running,
+    owner: Owner,
+    cursor: Annotated[str, Query(pattern=f"^({api_keys.CURSOR})?$")] = "",
+    limit: Annotated[int, Query(ge=1)] = MAX_PAGE,
+) -> Response:
+    """Live keys fill the pages first. Pass `next` as `cursor` until it is null."""
+    return answer(api_keys.read_page(service.vault, owner, cursor, min(limit, MAX_PAGE)))
 
 
 @router.delete("/{id}", **described(None, status=204))
 def revoke_key(
-    service: Running, owner: Owner, key_id: Annotated[str, Path(alias="id")]
+    service: Running, grant: Granted, key_id: Annotated[str, Path(alias="id")]
 ) -> Response:
-    if not api_keys.revoke(service.vault, key_id, owner):
+    """Revoke a key, all that were made with it, and theirs."""
+    if api_keys.revoke(service.vault, key_id, grant.owner, grant) is None:
         raise HTTPException(404, "there is no such key")
     return Response(status_code=204)

@@ -5,18 +5,20 @@ from typing import Annotated
 
 import msgspec
 from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
+from fastapi import Depends, HTTPException, Path, Query, Response
 
-from moorlog.api.callers import Owner
+from moorlog.api.callers import Granted, Owner, body_while_granted
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running
 from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
-from moorlog.memory import proving, reading, writing
+from moorlog.memory import proving, reading, timeline, writing
 from moorlog.memory.recaller import Mode
-from moorlog.proof.bundle import Bundle
+from moorlog.proof import bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.proof.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.store.logs import Stall
 
-router = APIRouter(prefix="/v1", tags=["Memories"])
+router = strict_router("Memories", "/v1")
 
 MAX_PAGE = 1_000
 MAX_QUERY_CHARACTERS = 65_536
@@ -38,9 +40,16 @@ class Question(Body, frozen=True):
     cursor: Annotated[str, msgspec.Meta(pattern=r"\A[0-9]{1,18}\Z")] | None = None
 
 
-class Caller(msgspec.Struct, frozen=True, rename="camel"):
+class Caller(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     owner: str
     memory_count: int
+    stall: Stall | None = None
+
+
+class Bundle(bundle.Bundle, frozen=True, rename="camel", kw_only=True):
+    """A proof bundle. One that is pending says if a stall holds its memory up."""
+
+    stall: Stall | msgspec.UnsetType = msgspec.UNSET
 
 
 def _find(
@@ -57,12 +66,13 @@ Found = Annotated[MemoryView, Depends(_find)]
 @router.post("/memories", **described(Receipt, takes=NewMemory, status=201))
 def remember(
     service: Running,
-    owner: Owner,
+    grant: Granted,
     body: Annotated[NewMemory, body_of(NewMemory)],
     key: IdempotencyKey = None,
 ) -> Response:
     """Append a memory. A repeat of the key gets the first receipt; with another body, 409."""
-    return answer(writing.remember(service.vault, owner, body.content, body.metadata, key), 201)
+    receipt = writing.remember(service.vault, grant.owner, body.content, body.metadata, key, grant)
+    return answer(receipt, 201)
 
 
 @router.get("/memories", **described(MemoryPage))
@@ -88,8 +98,9 @@ def get_memory(view: Found) -> Response:
 @router.get("/memories/{id}/proof", **described(Bundle))
 def get_proof(service: Running, owner: Owner, view: Found) -> Response:
     """The proof bundle. If the chain can't be reached, its fields about the live tip are null."""
-    program = service.settings.program
-    return answer(proving.prove(service.vault, service.gateway, program, owner, view))
+    proved = proving.prove(service.vault, service.gateway, service.settings.program, owner, view)
+    stall = None if proved.batch_root else timeline.stall_of(service.vault, owner, view.leaf_index)
+    return answer(Bundle(**msgspec.structs.asdict(proved), stall=stall or msgspec.UNSET))
 
 
 @router.get("/consistency", **described(Consistency))
@@ -106,7 +117,7 @@ def get_consistency(
 
 @router.post("/recall", **described(HitPage, takes=Question))
 async def recall(
-    service: Running, owner: Owner, body: Annotated[Question, body_of(Question)]
+    service: Running, owner: Owner, body: Annotated[Question, body_while_granted(Question)]
 ) -> Response:
     """The memories that fit the query best; as a `substring`, those that hold it, newest first.
 
@@ -120,5 +131,6 @@ async def recall(
 
 @router.get("/me", **described(Caller))
 def get_caller(service: Running, owner: Owner) -> Response:
-    """Whose log the credential opens, and how long that is."""
-    return answer(Caller(str(owner), reading.count(service.vault, owner) or 0))
+    """Whose log the credential opens, how long that is, and whether it is stalled."""
+    count = reading.count(service.vault, owner) or 0
+    return answer(Caller(str(owner), count, timeline.stall_of(service.vault, owner)))

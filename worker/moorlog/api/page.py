@@ -5,15 +5,18 @@ from pathlib import PurePath
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
 
 from moorlog.api.callers import Owner
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running
 from moorlog.api.wire import answer, described
 from moorlog.memory import timeline
 from moorlog.memory.timeline import BatchView
+from moorlog.store.logs import Stall
 
-router = APIRouter(tags=["Web page"])
+router = strict_router("Web page")
 
 _TYPES = {
     ".html": "text/html",
@@ -48,23 +51,23 @@ class Site(msgspec.Struct, frozen=True, rename="camel"):
     model: str | None
 
 
-class BatchPage(msgspec.Struct, frozen=True, rename="camel"):
+class BatchPage(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     batches: list[BatchView]
     next: str | None
     anchored_count: int
+    stall: Stall | None = None
 
 
-@router.get("/", include_in_schema=False)
-async def get_page() -> Response:
-    return await get_file("index.html")
-
-
-@router.get("/web/{name}", include_in_schema=False)
-async def get_file(name: str) -> Response:
-    if name not in _FILES:
+async def get_file(request: Request) -> Response:
+    if (name := request.path_params.get("name", "index.html")) not in _FILES:
         raise HTTPException(404, "there is no such file")
     content, media_type = _FILES[name]
     return Response(content, headers=_HEADERS, media_type=media_type)
+
+
+# These are files and not calls, so they take any query: mail and social sites add theirs to links.
+for path in "/", "/web/{name}":
+    router.add_api_route(path, get_file, include_in_schema=False, route_class_override=APIRoute)
 
 
 @router.get("/v1/site", **described(Site))
@@ -86,4 +89,5 @@ def list_batches(
     end = int(cursor) if cursor else None
     batches = timeline.read_batches(service.vault, owner, end, min(limit, 1_000))
     rest = str(batches[-1].from_count) if batches and batches[-1].from_count else None
-    return answer(BatchPage(batches, rest, timeline.anchored_count(service.vault, owner)))
+    anchored = timeline.anchored_count(service.vault, owner)
+    return answer(BatchPage(batches, rest, anchored, timeline.stall_of(service.vault, owner)))

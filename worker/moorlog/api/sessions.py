@@ -2,11 +2,14 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import jwt
 import msgspec
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
+from moorlog.store import sign_ins
 from moorlog.store.encryption import MasterKeys
 
 _ALGORITHM = "HS256"
@@ -18,16 +21,18 @@ class Session(msgspec.Struct, frozen=True, rename="camel"):
     expires_at: datetime
 
 
-def start(master_keys: MasterKeys, owner: Pubkey, seconds: float) -> Session:
+def start(db: Connection, master_keys: MasterKeys, owner: Pubkey, seconds: float) -> Session:
     expires_at = (datetime.now(UTC) + timedelta(seconds=seconds)).replace(microsecond=0)
-    claims = {"sub": str(owner), "exp": expires_at}
+    claims = {"sub": str(owner), "exp": expires_at, "jti": sign_ins.start(db, expires_at).hex}
     token = jwt.encode(claims, master_keys.session_keys[0], _ALGORITHM)
     return Session(token, str(owner), expires_at)
 
 
-def owner_of(master_keys: MasterKeys, token: str) -> Pubkey | None:
+def read(master_keys: MasterKeys, token: str) -> tuple[Pubkey, UUID] | None:
+    """The token's owner and its sign-in's id. Only Postgres knows if that has since ended."""
     for key in master_keys.session_keys:
         with suppress(jwt.PyJWTError):
-            claims = jwt.decode(token, key, [_ALGORITHM], options={"require": ["exp", "sub"]})
-            return Pubkey.from_string(claims["sub"])
+            required = ["exp", "sub", "jti"]
+            claims = jwt.decode(token, key, [_ALGORITHM], options={"require": required})
+            return Pubkey.from_string(claims["sub"]), UUID(claims["jti"])
     return None

@@ -1,23 +1,27 @@
-"""Signing in, by wallet or by e-mail."""
+"""Signing in, by wallet or by e-mail, and signing out."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import Depends, HTTPException, Request, Response
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.api import challenges, sessions
-from moorlog.api.callers import limit_by_address
+from moorlog.api.callers import Bearer, identify, limit_by_address
 from moorlog.api.challenges import Challenge
 from moorlog.api.failures import unauthorized
+from moorlog.api.routing import strict_router
 from moorlog.api.service import Running, Service
 from moorlog.api.sessions import Session
 from moorlog.api.wire import Body, answer, body_of, described
 from moorlog.chain.keys import parse_pubkey
-from moorlog.store import admission
+from moorlog.errors import InputError
+from moorlog.store import admission, sign_ins, suspensions
+from moorlog.store.access import CredentialError, SuspendedError
 
-router = APIRouter(prefix="/v1/auth", tags=["Sign-in"], dependencies=[Depends(limit_by_address)])
+router = strict_router("Sign-in", "/v1/auth")
 
+_LIMITED = [Depends(limit_by_address)]
 _MAX_BYTES = 32 * 1024
 
 
@@ -34,7 +38,7 @@ class IdToken(Body, frozen=True):
     id_token: str
 
 
-@router.post("/challenge", **described(Challenge, takes=Wallet))
+@router.post("/challenge", dependencies=_LIMITED, **described(Challenge, takes=Wallet))
 def get_challenge(
     service: Running, body: Annotated[Wallet, body_of(Wallet, _MAX_BYTES)]
 ) -> Response:
@@ -43,7 +47,7 @@ def get_challenge(
     return answer(challenges.issue(service.vault.secret, service.settings.api_url, owner))
 
 
-@router.post("/wallet", **described(Session, takes=SignedChallenge))
+@router.post("/wallet", dependencies=_LIMITED, **described(Session, takes=SignedChallenge))
 def sign_in_by_wallet(
     service: Running, body: Annotated[SignedChallenge, body_of(SignedChallenge, _MAX_BYTES)]
 ) -> Response:
@@ -56,7 +60,7 @@ def sign_in_by_wallet(
         return _let_in(service, db, owner)
 
 
-@router.post("/oidc", **described(Session, takes=IdToken))
+@router.post("/oidc", dependencies=_LIMITED, **described(Session, takes=IdToken))
 def sign_in_by_email(
     service: Running, body: Annotated[IdToken, body_of(IdToken, _MAX_BYTES)]
 ) -> Response:
@@ -68,9 +72,23 @@ def sign_in_by_email(
         return _let_in(service, db, owner)
 
 
+# No rate limit or suspension applies, or a thief could keep a token alive by using up its turns.
+@router.post("/sign-out", **described(None, status=204))
+def sign_out(request: Request, service: Running, bearer: Bearer) -> Response:
+    """End the sign-in whose token is sent. API keys that were made with it stay."""
+    grant = identify(request, service, bearer)
+    if grant.sign_in_id is None:
+        raise InputError("an API key has no sign-in to end: revoke it with DELETE /v1/keys/{id}")
+    with service.vault.engine.begin() as db:
+        if not sign_ins.end(db, str(grant.owner), grant.sign_in_id):
+            raise CredentialError
+    return Response(status_code=204)
+
+
 def _let_in(service: Service, db: Connection, owner: Pubkey) -> Response:
+    if suspensions.is_suspended(db, str(owner)):
+        raise SuspendedError
     if not admission.admit(db, str(owner), service.settings.max_sign_ups):
         raise HTTPException(403, f"sign-up is closed: ask the operator to add the owner {owner}")
-    return answer(
-        sessions.start(service.vault.master_keys, owner, service.settings.session_lifetime)
-    )
+    lifetime = service.settings.session_lifetime
+    return answer(sessions.start(db, service.vault.master_keys, owner, lifetime))

@@ -4,6 +4,7 @@ FastAPI's own parsing is not used for bodies. It reads them before the caller is
 appear twice, and quotes the input in its errors.
 """
 
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from moorlog.proof.strict_json import parse_input
 
 # Room for the largest memory even if its sender escapes every character that is not ASCII.
 MAX_BODY_BYTES = 4 * 1024 * 1024
+_MAX_UNWANTED_BYTES = 1024
 
 SCHEMAS: dict[str, Any] = {}
 _JSON = "application/json"
@@ -28,8 +30,10 @@ class Body(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=Tr
     pass
 
 
-class Failure(msgspec.Struct, frozen=True):
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     error: str
+    # For programs, where one status has several causes.
+    code: str | None = None
 
 
 def answer(value: object, status: int = 200) -> Response:
@@ -99,12 +103,32 @@ def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
     return Depends(parse)
 
 
+async def refuse_body(request: Request) -> None:
+    """For a route that takes none. Many clients can't POST without one, so `{}` passes."""
+    data = b""
+    async for chunk in request.stream():
+        if len(data := data + chunk) > _MAX_UNWANTED_BYTES:
+            break
+    if len(data) > _MAX_UNWANTED_BYTES or b"".join(data.split()) not in (b"", b"{}"):
+        raise InputError("this call takes no body, or only {}")
+
+
 def _name_the_field(complaint: str, shape: type[Body]) -> str:
     """Two of msgspec's complaints quote the input, and are reworded."""
     if complaint.startswith("Object contains unknown field"):
-        return f"the body takes only these fields: {', '.join(shape.__struct_encode_fields__)}"
+        return f"the body takes only these fields: {', '.join(_field_names(shape))}"
     reason, found, field = complaint.rpartition(" - at `$.")
     if not found:
         return f"the body: {complaint}"
     is_quoting = reason.startswith("Invalid enum value")
     return f"{field.removesuffix('`')}: {'not one of the allowed values' if is_quoting else reason}"
+
+
+def _field_names(shape: type[Body]) -> Iterator[str]:
+    """With those of the objects in its lists, as in `messages[].role`."""
+    for field in msgspec.structs.fields(shape):
+        kind = msgspec.inspect.type_info(field.type)
+        if isinstance(item := getattr(kind, "item_type", None), msgspec.inspect.StructType):
+            yield from (f"{field.encode_name}[].{inner.encode_name}" for inner in item.fields)
+        else:
+            yield field.encode_name

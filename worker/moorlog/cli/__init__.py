@@ -24,6 +24,7 @@ COMMANDS = {
     "beat": ("daemons:beat", "Run the clock that wakes the workers."),
     "api": ("api:api", "Serve the HTTP API."),
     "apikey": ("apikey:apikey", "Create, list and revoke API keys."),
+    "owner": ("owner:owners", "Suspend an owner, or let them back in."),
     "mcp": ("mcp:mcp", "Offer a log to an MCP host, over stdio."),
     "sweep": ("sweep:sweep", "Anchor new memories now."),
     "status": ("status:status", "Show the backlog, and why anything is stalled."),

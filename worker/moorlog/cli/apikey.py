@@ -44,8 +44,15 @@ def list_(owner: Pubkey | None, as_json: bool) -> None:
 @apikey.command()
 @click.argument("key_id", metavar="ID")
 def revoke(key_id: str) -> None:
-    """Revoke a key at once. ID is as `list` prints it, or the whole key."""
-    key_id = key_id.strip().removeprefix(api_keys.PREFIX).partition("_")[0]
-    if not api_keys.revoke(open_vault(VaultSettings.load()), key_id, owner=None):
+    """Revoke a key at once, with all that were made with it, and theirs.
+
+    ID is as `list` prints it, or the whole key.
+    """
+    key_id = api_keys.id_of(key_id.strip())
+    revoked = api_keys.revoke(open_vault(VaultSettings.load()), key_id, owner=None)
+    if revoked is None:
         raise InputError("there is no such key: `moorlog apikey list` prints their ids")
     click.echo(f"Revoked key {key_id}.")
+    for descendant in revoked:
+        if descendant != key_id:
+            click.echo(f"Revoked key {descendant}, which came from it.")

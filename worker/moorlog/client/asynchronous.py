@@ -26,6 +26,9 @@ class AsyncMoorlog(Client):
     async def sign_in(self, wallet: Keypair) -> None:
         await self._run(calls.sign_in(self._http, wallet))
 
+    async def sign_out(self) -> None:
+        await self._run(calls.sign_out(self._http))
+
     async def remember(
         self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
     ) -> Receipt:

@@ -9,7 +9,7 @@ from warnings import warn
 import msgspec
 from solders.keypair import Keypair
 
-from moorlog.client.errors import ApiError
+from moorlog.client.errors import ApiError, AuthenticationError, StalledError
 from moorlog.client.http import Http
 from moorlog.client.steps import Steps
 from moorlog.errors import InputError
@@ -31,6 +31,10 @@ class _Session(msgspec.Struct):
     token: str
 
 
+class _Standing(msgspec.Struct):
+    stall: str | None = None
+
+
 def sign_in(http: Http, wallet: Keypair) -> Steps[None]:
     owner = wallet.pubkey()
     message = (yield from http.ask(_Challenge, "/v1/auth/challenge", {"owner": str(owner)})).message
@@ -40,6 +44,15 @@ def sign_in(http: Http, wallet: Keypair) -> Steps[None]:
         raise ApiError(f"the server's challenge is not a sign-in to {http.domain}; it is unsigned")
     signed = {"message": message, "signature": str(wallet.sign_message(message.encode()))}
     http.token = (yield from http.ask(_Session, "/v1/auth/wallet", signed)).token
+
+
+def sign_out(http: Http) -> Steps[None]:
+    try:
+        yield from http.ask_text("/v1/auth/sign-out", {})
+    except AuthenticationError as error:
+        if error.status != 401:  # which says that it has ended, perhaps by a try that got no answer
+            raise
+    http.token = None
 
 
 def remember(
@@ -73,6 +86,19 @@ def get_proof(http: Http, memory_id: str) -> Steps[Bundle]:
         raise FalseProofError(1, str(error)) from None
     bundle.check_leaf(memory_id)
     return bundle
+
+
+def refuse_if_stalled(http: Http, memory_id: str) -> Steps[None]:
+    """The log's summary is asked first, since a proof costs the server a read of the chain."""
+    stall = (yield from http.ask(_Standing, "/v1/me")).stall
+    if stall:
+        stall = (yield from http.ask(_Standing, f"{_path_of(memory_id)}/proof")).stall
+    if stall:
+        raise StalledError(
+            2,
+            f"the log is stalled as {stall[:40]!r}, so the memory won't be anchored until the "
+            "operator mends it",
+        )
 
 
 class LogReader:

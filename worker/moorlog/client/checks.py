@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from moorlog.client import calls
-from moorlog.client.errors import ApiError
+from moorlog.client.errors import ApiError, StalledError
 from moorlog.client.http import Http
 from moorlog.client.steps import Pause, Steps, blocking
 from moorlog.client.verifier import Verifier
@@ -35,6 +35,9 @@ def verify(http: Http, verifier: Verifier, memory: str | Bundle) -> Steps[Verifi
     bundle = yield from calls.get_proof(http, memory)
     try:
         return (yield from blocking(partial(verifier.verify, bundle, memory)))
+    except PendingError:
+        yield from calls.refuse_if_stalled(http, memory)
+        raise
     except UnknownError as error:
         if error.step != 4 or not (linked := (yield from _link_to_tip(http, verifier, bundle))):
             raise
@@ -83,10 +86,13 @@ def wait_until_anchored(
     while True:
         try:
             if not (view := (yield from calls.get(http, memory_id))).anchored:
+                yield from calls.refuse_if_stalled(http, memory_id)
                 raise PendingError(2, f"the memory is not anchored after {timeout:g} s")
             if verifier:
                 yield from verify(http, verifier, memory_id)
             return view
+        except StalledError:
+            raise
         except (PendingError, UnknownError):
             if (left := deadline - time.monotonic()) <= 0:
                 raise

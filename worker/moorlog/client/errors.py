@@ -1,6 +1,7 @@
 """How a call to the API fails."""
 
 from moorlog.errors import InputError, MoorlogError
+from moorlog.proof.bundle import PendingError
 
 
 class ApiError(MoorlogError):
@@ -20,7 +21,15 @@ class RefusedInputError(ApiError, InputError):
 
 
 class AuthenticationError(ApiError):
-    """The credential is wrong, expired or revoked, or sign-up is closed."""
+    """The credential is wrong, expired, revoked or signed out, or sign-up is closed."""
+
+
+class SuspendedError(AuthenticationError):
+    """The operator has suspended the owner."""
+
+
+class QuotaExceededError(ApiError):
+    """The write would take the log past its quota. Nothing was stored, and reading still works."""
 
 
 class NotFoundError(ApiError):
@@ -35,6 +44,11 @@ class RateLimitedError(ApiError):
     """The rate limit outlasted the retries."""
 
 
+class StalledError(PendingError):
+    """The server says that it has stopped anchoring the log, so waiting is no use."""
+
+
+BY_CODE: dict[str, type[ApiError]] = {"suspended": SuspendedError, "over_quota": QuotaExceededError}
 BY_STATUS: dict[int, type[ApiError]] = {
     400: RefusedInputError,
     401: AuthenticationError,

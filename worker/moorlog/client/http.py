@@ -10,7 +10,7 @@ import httpx2
 import msgspec
 
 from moorlog.chain.transport import retry_after_seconds
-from moorlog.client.errors import BY_STATUS, ApiError
+from moorlog.client.errors import BY_CODE, BY_STATUS, ApiError
 from moorlog.client.steps import Pause, Send, Steps
 from moorlog.errors import InputError
 from moorlog.proof.strict_json import parse_stored
@@ -93,10 +93,12 @@ def _send(request: Send) -> Steps[str]:
         raise ApiError(f"the server did not answer ({type(error).__name__})") from None
     if response.is_success:
         return response.text
-    status, reason = response.status_code, response.reason_phrase
-    with suppress(msgspec.DecodeError, KeyError, UnicodeError):
-        reason = msgspec.json.decode(response.content, type=dict[str, str])["error"]
-    raise BY_STATUS.get(status, ApiError)(
+    status, said = response.status_code, {}
+    with suppress(msgspec.DecodeError, UnicodeError):
+        said = msgspec.json.decode(response.content, type=dict[str, str])
+    reason = said.get("error", response.reason_phrase)
+    kind = BY_CODE.get(said.get("code", "")) or BY_STATUS.get(status, ApiError)
+    raise kind(
         f"{''.join(filter(str.isprintable, reason[:300]))} (HTTP {status})",
         status,
         retry_after_seconds(response.headers.get("Retry-After", "0")),

@@ -27,6 +27,10 @@ class Moorlog(Client):
         """Get a token with a wallet's key, in place of an API key. Call again once it expires."""
         self._run(calls.sign_in(self._http, wallet))
 
+    def sign_out(self) -> None:
+        """End the sign-in, so that its token works nowhere."""
+        self._run(calls.sign_out(self._http))
+
     def remember(
         self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
     ) -> Receipt:

@@ -3,20 +3,26 @@
 import hmac
 import re
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from solders.pubkey import Pubkey
 
 from moorlog.errors import InputError
 from moorlog.memory.vault import Vault
-from moorlog.store import api_keys
+from moorlog.store import access, api_keys
+from moorlog.store.access import Grant
 
 PREFIX = "moorlog_"
 MAX_LIVE_KEYS = 100
 
 _ID = re.compile("[0-9a-f]{16}")
 _KEY = re.compile(f"{PREFIX}({_ID.pattern})_[0-9a-f]{{64}}")
+
+# A key's place in the list: 1 if it is revoked, the microsecond at which it was made, and its id.
+CURSOR = f"[01]-[0-9]{{1,17}}-{_ID.pattern}"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class KeyView(msgspec.Struct, frozen=True, rename="camel"):
@@ -30,14 +36,24 @@ class NewKey(KeyView, frozen=True, rename="camel"):
     key: str
 
 
-def create(vault: Vault, owner: Pubkey) -> NewKey:
+class KeyList(msgspec.Struct, frozen=True):
+    keys: list[KeyView]
+    next: str | None
+
+
+def create(vault: Vault, owner: Pubkey, grant: Grant | None = None) -> NewKey:
     key_id = secrets.token_hex(8)
     key = f"{PREFIX}{key_id}_{secrets.token_hex(32)}"
+    digest = _digest(vault, str(owner), key)
     with vault.engine.begin() as db:
-        added = api_keys.add(db, key_id, str(owner), _digest(vault, str(owner), key), MAX_LIVE_KEYS)
+        added = api_keys.add(db, key_id, str(owner), digest, MAX_LIVE_KEYS, grant)
     if added is None:
         raise InputError(f"an owner may have {MAX_LIVE_KEYS} keys at once: revoke one first")
     return NewKey(**msgspec.structs.asdict(_view(added)), key=key)
+
+
+def id_of(key: str) -> str:
+    return key.removeprefix(PREFIX).partition("_")[0]
 
 
 def owner_of(vault: Vault, key: str) -> Pubkey | None:
@@ -58,12 +74,36 @@ def list_keys(vault: Vault, owner: Pubkey | None) -> list[KeyView]:
         return list(map(_view, api_keys.owned_by(db, str(owner) if owner else None)))
 
 
-def revoke(vault: Vault, key_id: str, owner: Pubkey | None) -> bool:
-    """False if this owner, or without one anybody, has no such key."""
+def read_page(vault: Vault, owner: Pubkey, cursor: str, limit: int) -> KeyList:
+    """Live keys fill the pages first, so that a caller who reads only one sees them all."""
+    was_revoked, microseconds, key_id = (cursor or "0-0-").split("-")
+    after = was_revoked == "1", _EPOCH + int(microseconds) * _MICROSECOND, key_id
+    with vault.connect() as db:
+        found = api_keys.read_page(db, str(owner), after, limit + 1)
+    oldest_first = sorted(map(_view, found[:limit]), key=lambda key: (key.created_at, key.id))
+    return KeyList(oldest_first, _cursor_after(found[limit - 1]) if found[limit:] else None)
+
+
+def _cursor_after(key: api_keys.ApiKey) -> str:
+    return f"{key.revoked_at is not None:d}-{(key.created_at - _EPOCH) // _MICROSECOND}-{key.id}"
+
+
+def revoke(
+    vault: Vault, key_id: str, owner: Pubkey | None, grant: Grant | None = None
+) -> list[str] | None:
+    """Returns the ids that were live until now: the key's, and those of its descendants.
+
+    None if this owner, or without one anybody, has no such key.
+    """
     if not _ID.fullmatch(key_id):
-        return False
+        return None
     with vault.engine.begin() as db:
-        return api_keys.revoke(db, key_id, str(owner) if owner else None)
+        held = api_keys.read(db, key_id)
+        if held is None or (owner and held.owner != str(owner)):
+            return None
+        access.lock(db, held.owner)
+        access.hold(db, grant)
+        return api_keys.revoke(db, [key_id])
 
 
 def _digest(vault: Vault, owner: str, key: str) -> bytes:

@@ -19,7 +19,8 @@ from moorlog.proof import prompts
 from moorlog.proof.leaf import SALT_SIZE, Metadata, draft
 from moorlog.proof.tree import Span
 from moorlog.proof.views import Fact, Hit
-from moorlog.store import finding, memories, users
+from moorlog.store import access, finding, memories, users
+from moorlog.store.access import Grant
 from moorlog.store.encryption import user_id_of
 
 MAX_TURN_CHARACTERS = 32_000
@@ -38,6 +39,7 @@ class Log:
     vault: Vault
     owner: Pubkey
     recall: Callable[[str, int], list[Hit]]
+    grant: Grant | None = None
 
     def recall_for_model(self, query: str) -> list[Hit]:
         """A memory is shown whole or not at all, since a part of one can say the opposite."""
@@ -74,7 +76,7 @@ class _Turn:
 
     def __init__(self, log: Log, words: list[str], idempotency_key: str | None) -> None:
         self._vault, self._owner, self._recall = log.vault, log.owner, log.recall
-        self._user_id = user_id_of(log.owner)
+        self._user_id, self._grant = user_id_of(log.owner), log.grant
         key = os.urandom(32) if idempotency_key is None else idempotency_key.encode()
         digest, said = log.vault.secret.digest, prompts.json_line(words).encode()
         self._keys = [
@@ -103,6 +105,7 @@ class _Turn:
             key = users.writing_keys(db, self._vault.master_keys, [self._owner])[self._owner]
         with self._vault.engine.begin() as db:
             length = users.lock(db, [self._user_id])[self._user_id]
+            access.hold(db, self._grant)
             if not finding.by_requests(db, self._user_id, self._keys):
                 known |= self._gists_in(
                     db, Span(max(length_before, length - _RACING_WRITES), length)
@@ -112,6 +115,7 @@ class _Turn:
                     memories.Sealed.of(draft(fact.content, _labels(fact)), salt, key, request_key)
                     for fact, salt, request_key in zip(new, self._salts, self._keys, strict=False)
                 ]
+                access.require_room(db, self._grant, sum(each.size for each in sealed))
                 memories.append_new(db, {self._user_id: sealed})
         return self.stored()
 

@@ -1,4 +1,4 @@
-"""One owner's batches, as the owner sees them."""
+"""One owner's batches, and any stall, as the owner sees them."""
 
 from datetime import datetime
 from uuid import UUID
@@ -7,8 +7,10 @@ import msgspec
 from solders.pubkey import Pubkey
 
 from moorlog.memory.vault import Vault
+from moorlog.store import batches
 from moorlog.store.database import run
 from moorlog.store.encryption import user_id_of
+from moorlog.store.logs import Stall
 
 
 class BatchView(msgspec.Struct, frozen=True, rename="camel"):
@@ -48,3 +50,18 @@ def anchored_count(vault: Vault, owner: Pubkey) -> int:
             user_id=user_id_of(owner),
         )
         return found.scalar() or 0
+
+
+def stall_of(vault: Vault, owner: Pubkey, leaf_index: int | None = None) -> Stall | None:
+    """Why the log, or one memory in it, is not being anchored.
+
+    A memory whose commit was sent before the stall is not held up by it.
+    """
+    user_id = user_id_of(owner)
+    with vault.connect() as db:
+        found = run(db, "SELECT stall FROM logs WHERE user_id = :user_id", user_id=user_id)
+        stall: Stall | None = found.scalar()
+        if stall and leaf_index is not None:
+            batch = batches.covering(db, user_id, leaf_index)
+            return None if batch and batch.state != "sealed" else stall
+    return stall

@@ -11,6 +11,7 @@ from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft, draft
 from moorlog.proof.views import Receipt
 from moorlog.store import appending, finding, keys, users
+from moorlog.store.access import Grant, QuotaError
 from moorlog.store.encryption import DataKey, user_id_of
 from moorlog.store.memories import Sealed
 
@@ -29,18 +30,22 @@ def remember(
     content: object,
     metadata: object = None,
     idempotency_key: str | None = None,
+    grant: Grant | None = None,
 ) -> Receipt:
     """Append a memory. Repeating a call with its `idempotency_key` returns the first receipt."""
     checked = draft(content, metadata)
     if isinstance(metadata, dict) and metadata.get("supersedes"):
         _check_held(vault, owner, metadata["supersedes"])
     if idempotency_key is None:
-        return _append(vault, owner, checked, None)
+        return _append(vault, owner, checked, None, grant)
     request_key = vault.secret.digest("request key", bytes(owner) + idempotency_key.encode())
     try:
-        return _append(vault, owner, checked, request_key)
-    except appending.RepeatedRequestError:
-        return _first_receipt(vault, owner, checked, request_key)
+        return _append(vault, owner, checked, request_key, grant)
+    except (appending.RepeatedRequestError, QuotaError):
+        # The write that filled the quota may be the very one that is being repeated.
+        if first := _first_receipt(vault, owner, checked, request_key):
+            return first
+        raise
 
 
 def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
@@ -51,12 +56,14 @@ def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
             raise InputError(f"metadata.supersedes[{place}] is not the id of a memory in this log")
 
 
-def _append(vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes | None) -> Receipt:
+def _append(
+    vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes | None, grant: Grant | None
+) -> Receipt:
     salt = os.urandom(SALT_SIZE)
     for _ in range(_TRIES):
         wrapped, key = _writing_key(vault, owner)
         sealed = Sealed.of(checked, salt, key, request_key)
-        if (index := appending.append(vault.engine, wrapped, sealed)) is not None:
+        if (index := appending.append(vault.engine, wrapped, sealed, grant)) is not None:
             return Receipt(sealed.leaf_hash.hex(), sealed.leaf_hash.hex(), index, salt.hex())
         _writing_key.cache_clear()  # what made one key stale has most likely changed them all
     raise MoorlogError("the owner's data key keeps changing; nothing was stored")
@@ -73,10 +80,14 @@ def _writing_key(vault: Vault, owner: Pubkey) -> tuple[keys.WrappedKey, DataKey]
     return wrapped, DataKey(wrapped.id, owner, wrapped.unwrap(vault.master_keys))
 
 
-def _first_receipt(vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes) -> Receipt:
+def _first_receipt(
+    vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes
+) -> Receipt | None:
     with vault.connect() as db:
-        (index,) = finding.by_requests(db, user_id_of(owner), [request_key])
-    (first,) = reading.read_page(vault, owner, index, 1)
+        indices = finding.by_requests(db, user_id_of(owner), [request_key])
+    if not indices:
+        return None
+    (first,) = reading.read_page(vault, owner, indices[0], 1)
     if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
         raise KeyReusedError
     return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt)

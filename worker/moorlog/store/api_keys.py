@@ -6,6 +6,8 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection
 
+from moorlog.store import access
+from moorlog.store.access import Grant
 from moorlog.store.database import run
 
 
@@ -17,24 +19,32 @@ class ApiKey(msgspec.Struct, frozen=True, array_like=True):
     revoked_at: datetime | None
 
 
+# Where a key stands in its owner's list: whether it is revoked, when it was made, and its id.
+Place = tuple[bool, datetime, str]
+
 _COLUMNS = "id, owner_pubkey, digest, created_at, revoked_at"
-_IS_OWNED = "(CAST(:owner AS text) IS NULL OR owner_pubkey = :owner)"
+_PLACE = "revoked_at IS NOT NULL, created_at, id"
 
 
-def add(db: Connection, key_id: str, owner: str, digest: bytes, most_live: int) -> ApiKey | None:
+def add(
+    db: Connection, key_id: str, owner: str, digest: bytes, most_live: int, grant: Grant | None
+) -> ApiKey | None:
     """None if the owner has `most_live` keys that are not revoked."""
-    run(db, "SELECT pg_advisory_xact_lock(hashtext('moorlog keys'), hashtext(:owner))", owner=owner)
+    access.lock(db, owner)
+    access.hold(db, grant)
     row = run(
         db,
         f"""
-        INSERT INTO api_keys (id, owner_pubkey, digest) SELECT :id, :owner, :digest
+        INSERT INTO api_keys (id, owner_pubkey, digest, made_with)
+        SELECT :id, :owner, :digest, :made_with
         WHERE (SELECT count(*) FROM api_keys
-               WHERE owner_pubkey = :owner AND revoked_at IS NULL) < :most_live
+               WHERE (owner_pubkey, revoked_at IS NOT NULL) = (:owner, false)) < :most_live
         RETURNING {_COLUMNS}
         """,
         id=key_id,
         owner=owner,
         digest=digest,
+        made_with=grant.key_id if grant else None,
         most_live=most_live,
     ).first()
     return ApiKey(*row) if row else None
@@ -46,28 +56,54 @@ def read(db: Connection, key_id: str) -> ApiKey | None:
 
 
 def owned_by(db: Connection, owner: str | None) -> list[ApiKey]:
-    """Oldest first. An owner of None, here and in `revoke`, stands for any."""
+    """Oldest first. An owner of None stands for any."""
     rows = run(
         db,
-        f"SELECT {_COLUMNS} FROM api_keys WHERE {_IS_OWNED} ORDER BY created_at, id",
+        f"""
+        SELECT {_COLUMNS} FROM api_keys WHERE CAST(:owner AS text) IS NULL OR owner_pubkey = :owner
+        ORDER BY created_at, id
+        """,
         owner=owner,
     )
     return [ApiKey(*row) for row in rows]
 
 
-def revoke(db: Connection, key_id: str, owner: str | None) -> bool:
-    """False if there is no such key. It is archived again, so that no restore revives it."""
-    revoked = run(
+def read_page(db: Connection, owner: str, after: Place, limit: int) -> list[ApiKey]:
+    """Live keys, then revoked ones. A revocation moves a key back, so no walk misses it."""
+    rows = run(
         db,
         f"""
-        UPDATE api_keys SET revoked_at = coalesce(revoked_at, now()),
-                            archived = archived AND revoked_at IS NOT NULL
-        WHERE id = :id AND {_IS_OWNED}
+        SELECT {_COLUMNS} FROM api_keys
+        WHERE owner_pubkey = :owner AND ({_PLACE}) > (:is_revoked, :created_at, :id)
+        ORDER BY {_PLACE} LIMIT :limit
         """,
-        id=key_id,
         owner=owner,
+        is_revoked=after[0],
+        created_at=after[1],
+        id=after[2],
+        limit=limit,
     )
-    return revoked.rowcount == 1
+    return [ApiKey(*row) for row in rows]
+
+
+def revoke(db: Connection, key_ids: Sequence[str]) -> list[str]:
+    """Revoke these keys, all that were made with them, and theirs. Returns those that were live.
+
+    Each is archived again, so that no restore revives it.
+    """
+    revoked = run(
+        db,
+        """
+        WITH RECURSIVE family (id) AS (
+            SELECT unnest(CAST(:ids AS text[]))
+            UNION SELECT made.id FROM api_keys made JOIN family ON made.made_with = family.id
+        )
+        UPDATE api_keys SET revoked_at = now(), archived = false
+        WHERE id = ANY(ARRAY(SELECT id FROM family)) AND revoked_at IS NULL RETURNING id
+        """,
+        ids=list(key_ids),
+    )
+    return sorted(revoked.scalars())
 
 
 def unarchived(db: Connection, limit: int) -> list[ApiKey]:

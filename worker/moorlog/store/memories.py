@@ -146,9 +146,9 @@ def _record(db: Connection, appends: Sequence[_Append]) -> None:
             INSERT INTO appends (user_id, from_count, to_count, size)
             SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
                                  CAST(:to_counts AS bigint[]), CAST(:sizes AS bigint[]))
-            RETURNING user_id, to_count
+            RETURNING user_id, to_count, size
         )
-        UPDATE users SET leaf_count = to_count FROM queued
+        UPDATE users SET leaf_count = to_count, stored_bytes = stored_bytes + size FROM queued
         WHERE id = user_id AND id = ANY(CAST(:user_ids AS uuid[]))
         """,
         user_ids=user_ids,

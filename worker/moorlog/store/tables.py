@@ -82,6 +82,7 @@ users = Table(
     _required("owner_pubkey", Text),
     _required("leaf_count", BigInteger, default="0"),
     _now("created_at"),
+    _required("stored_bytes", BigInteger, default="0"),  # what counts against the quota
     UniqueConstraint("owner_pubkey", name="users_owner"),
 )
 
@@ -296,8 +297,34 @@ api_keys = Table(
     _now("created_at"),
     Column("revoked_at", DateTime(timezone=True)),
     _required("archived", Boolean, default="false"),
-    Index("api_keys_by_owner", "owner_pubkey"),
+    Column("made_with", Text),  # the key that asked for this one, if a key did
+    Index(
+        "api_keys_by_owner", "owner_pubkey", text("(revoked_at IS NOT NULL)"), "created_at", "id"
+    ),
+    _partial("api_keys_by_maker", "made_with", where="made_with IS NOT NULL"),
     _partial("api_keys_to_archive", "id", where="NOT archived"),
+)
+
+# A sign-in's token works only while it has a row here.
+sign_ins = Table(
+    "sign_ins",
+    schema,
+    _key("id", Uuid),
+    _required("expires_at", DateTime(timezone=True)),
+    Index("sign_ins_by_expiry", "expires_at"),
+)
+
+# An owner is suspended while any row of theirs is not lifted.
+suspensions = Table(
+    "suspensions",
+    schema,
+    _key("id", Uuid),
+    _required("owner_pubkey", Text),
+    _now("suspended_at"),
+    Column("lifted_at", DateTime(timezone=True)),
+    _required("archived", Boolean, default="false"),
+    _partial("suspensions_in_force", "owner_pubkey", where="lifted_at IS NULL"),
+    _partial("suspensions_to_archive", "id", where="NOT archived"),
 )
 
 # The strangers who were let in. MOORLOG_MAX_SIGN_UPS caps these rows.

@@ -10,8 +10,16 @@ export async function signIn(token) {
   sessionStorage.setItem(TOKEN, token);
 }
 
+/** Ends a sign-in on the server too. An API key has none, and lasts until it is revoked. */
+export async function signOut() {
+  if (!sessionStorage.getItem(TOKEN)?.startsWith("moorlog_")) {
+    await request("v1/auth/sign-out", { body: {} });
+  }
+  forgetToken();
+}
+
 /** Reloads, so that nothing of one owner's is left on the page for the next. */
-export function signOut() {
+function forgetToken() {
   sessionStorage.removeItem(TOKEN);
   location.reload();
 }
@@ -28,7 +36,7 @@ export async function request(path, { body, headers, signal } = {}) {
     throw new Error("the server did not answer");
   });
   if (response.ok) return response;
-  if (response.status === 401 && hasToken()) signOut();
+  if (response.status === 401 && hasToken()) forgetToken();
   const failure = await response.json().catch(() => ({}));
   throw new Error(failure.error ?? `the server answered HTTP ${response.status}`);
 }

@@ -45,7 +45,7 @@ async function start() {
   startParity();
   startVerify();
   watch(() => $("who").replaceChildren(short(progress.owner)));
-  $("sign-out").onclick = signOut;
+  $("sign-out").onclick = guarded($("outage"), signOut);
   $("key-form").onsubmit = signingIn(() => $("api-key").value.trim());
   discoverWallets((wallet) => {
     const onclick = signingIn(() => tokenFrom(wallet));
