@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from moorlog.anchoring.archive import archive as archive_step
 from moorlog.audit import reconcile
 from moorlog.audit import restore as restoring
+from moorlog.chain.admin import execute
+from moorlog.chain.gateway import Gateway
 from moorlog.cli.audit import AuditSettings, open_site
 from moorlog.store.encryption import user_id_of
-from tests.support.logs import context_of, export, prove, verify
+from tests.support.logs import chain_tip, context_of, export, prove, query, verify
 
 
 @contextmanager
@@ -53,6 +55,22 @@ def lose_database(stack, backup="migrated"):
     with stack.postgres.connect() as postgres:
         postgres.execute(f"DROP DATABASE {stack.database} WITH (FORCE)")
         postgres.execute(f"CREATE DATABASE {stack.database} TEMPLATE {backup}")
+
+
+def commit_by_hand(stack, owner, commit):
+    """What anyone who holds the authority's key can do. Returns the signature and the slot."""
+    program, authority = stack.program, stack.keys.authority
+    key = authority.pubkey()
+    steps = [] if chain_tip(stack, owner).size else [program.open(key, key, owner)]
+    steps.append(program.commit(key, program.address(owner), commit))
+    with Gateway.at(stack.rpc.url) as gateway:
+        signature = execute(gateway, steps, [authority])
+        return signature, gateway.transaction(signature, "finalized").slot
+
+
+def stalls(stack):
+    sql = "SELECT owner_pubkey, stall FROM logs JOIN users ON id = user_id WHERE stall NOTNULL"
+    return dict(query(stack, sql))
 
 
 def ids(memories):

@@ -4,7 +4,7 @@ import pytest
 from botocore.session import Session
 
 from moorlog.archive.bucket import ArchiveError, open_bucket
-from moorlog.archive.lifecycle import _expires
+from moorlog.archive.lifecycle import harm_of
 
 IN_A_MONTH = {"Status": "Enabled", "Expiration": {"Days": 30}}
 
@@ -22,12 +22,25 @@ IN_A_MONTH = {"Status": "Enabled", "Expiration": {"Days": 30}}
     ],
 )
 def test_which_rules_would_expire_the_archive(rule, expires):
-    assert _expires(rule, "live/") is expires
+    assert harm_of(rule, "live/") == ("expire segments" if expires else None)
+
+
+@pytest.mark.parametrize("readable", ["STANDARD_IA", "INTELLIGENT_TIERING", "GLACIER_IR"])
+@pytest.mark.parametrize("cold", ["GLACIER", "DEEP_ARCHIVE", "A_PROVIDERS_OWN"])
+def test_a_move_to_a_class_that_cannot_be_read_at_once_is_harmful(readable, cold):
+    def moving(*classes, key="Transitions", prefix=""):
+        steps = [{"Days": 30, "StorageClass": each} for each in classes]
+        return harm_of({"Status": "Enabled", "Filter": {"Prefix": prefix}, key: steps}, "live/")
+
+    assert moving(readable, cold).startswith(f"move segments to {cold},")
+    assert moving(readable) is None
+    assert moving(cold, prefix="logs/") is None
+    assert moving(cold, key="NoncurrentVersionTransitions") is None
 
 
 def test_the_rules_of_a_real_bucket_are_read(s3_url, monkeypatch):
     bucket, address = open_bucket(s3_url), urlsplit(s3_url)
-    assert bucket.expiry_rules() == []
+    assert bucket.harmful_rules() == {}
     rules = [
         IN_A_MONTH | {"ID": "tidy", "Filter": {"Prefix": f"{address.path[1:]}/"}},
         IN_A_MONTH | {"ID": "elsewhere", "Filter": {"Prefix": "scratch/"}},
@@ -35,8 +48,8 @@ def test_the_rules_of_a_real_bucket_are_read(s3_url, monkeypatch):
     Session().create_client("s3", region_name="us-east-1").put_bucket_lifecycle_configuration(
         Bucket=address.netloc, LifecycleConfiguration={"Rules": rules}
     )
-    assert bucket.expiry_rules() == ["tidy"]
+    assert bucket.harmful_rules() == {"tidy": "expire segments"}
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not the secret")
     with pytest.raises(ArchiveError, match="can't be read"):
-        bucket.expiry_rules()
+        bucket.harmful_rules()

@@ -31,6 +31,7 @@ from tests.audit.support import (
     objects,
     restore,
     site_of,
+    stalls,
 )
 from tests.support.logs import (
     anchor,
@@ -62,8 +63,7 @@ def test_a_stale_backup_diverges_and_all_eight_verify_after_restore(stack):
     with pytest.raises(MoorlogError, match="diverged"):
         anchor(stack)
     assert (chain_tip(stack, owner).size, chain_tip(stack, bystander).size) == (5, 1)
-    stalls = "SELECT owner_pubkey, stall FROM logs JOIN users ON id = user_id WHERE stall NOTNULL"
-    assert query(stack, stalls) == [(str(owner), "diverged")]
+    assert stalls(stack) == {str(owner): "diverged"}
     sent = stack.rpc("getSignaturesForAddress", stack.program.address(owner))
     assert len(sent) == 2
 
@@ -73,7 +73,7 @@ def test_a_stale_backup_diverges_and_all_eight_verify_after_restore(stack):
         {"owner": str(owner), "id": each.id, "fromIndex": index, "toIndex": index + 2}
         for index, each in enumerate(others, 3)
     ]
-    assert query(stack, stalls) == []
+    assert stalls(stack) == {}
     anchor(stack)
     assert_all_verify(stack, owner, kept + others)
     assert audit(stack).parity

@@ -9,7 +9,7 @@ import pytest
 from alembic import command
 from solders.pubkey import Pubkey
 
-from moorlog.archive import secret, segment
+from moorlog.archive import ownership, secret, segment, starting
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain.program import UserCommit
 from moorlog.chain.reading import tip_of
@@ -22,7 +22,9 @@ from moorlog.proof.tree import check_consistency
 from moorlog.settings import VaultSettings
 from moorlog.store import migrations
 from moorlog.store.database import connect, run
+from moorlog.store.deployment import Deployment
 from moorlog.store.encryption import DataKey, MasterKeys, user_id_of
+from tests.audit.support import lose_database
 
 
 @pytest.fixture(params=["0.1"])
@@ -87,6 +89,18 @@ def test_the_archive_opens(recorded):
     ]
     assert [batch.to_count for each in segments for batch in each.batches] == [16, 17]
     assert [each.owner for part in segments for each in part.api_keys] == [str(owner)]
+
+
+def test_the_archive_is_known_for_its_own_deployments_and_no_others(stack, recorded):
+    bucket, bundle = open_bucket(recorded["archive"]), recorded["bundle"]
+    master_keys = MasterKeys(bytes.fromhex(recorded["master_key"]))
+    its_own = Deployment(bundle["genesisHash"], bundle["programId"], bundle["registry"])
+    another = msgspec.structs.replace(its_own, registry=str(stack.program.registry))
+    lose_database(stack)
+    with stack.engine.connect() as db:
+        starting.check(db, bucket, master_keys, its_own)
+        with pytest.raises(ownership.TakenError, match=its_own.registry):
+            starting.check(db, bucket, master_keys, another)
 
 
 def test_the_bundle_leads_to_the_account(recorded):

@@ -1,8 +1,10 @@
-"""A real S3 server on loopback: SeaweedFS, from conda-forge."""
+"""S3 on loopback: a real server, SeaweedFS from conda-forge, and a scripted one for faults."""
 
 import json
 import secrets
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 
@@ -13,6 +15,7 @@ from moorlog.dev.process import Process
 from tests.support.waiting import wait_for
 
 BUCKET = "archive"
+HANG = None
 
 
 @contextmanager
@@ -61,3 +64,37 @@ def s3_server(folder):
         }
     finally:
         server.kill()
+
+
+@contextmanager
+def scripted_s3(monkeypatch, status_for):
+    """Points `s3://` at a server that answers `status_for(method)`. Yields the methods it heard."""
+    heard, is_over = [], threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            heard.append(self.command)
+            if (status := status_for(self.command)) is HANG:
+                is_over.wait()
+                return
+            self.send_response_only(status)
+            self.send_header("Content-Length", "0")
+            self.send_header("ETag", '"1"')
+            self.send_header("Last-Modified", self.date_time_string())
+            self.end_headers()
+
+        do_GET = do_HEAD = do_PUT = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_ALLOW_HTTP", "true")
+        monkeypatch.setenv("AWS_REGION", "us-east-1")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+        try:
+            yield heard
+        finally:
+            is_over.set()
+            server.shutdown()

@@ -1,18 +1,23 @@
-"""Object storage, behind the four calls that the archive needs."""
+"""Object storage, behind the few calls that the archive needs."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from obstore import exceptions
 from obstore.store import LocalStore, ObjectStore, S3Store
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from moorlog.errors import InputError, MoorlogError
+
+# A request to S3 is tried again only within this time, and obstore ends each try after 30 s
+# (AWS_TIMEOUT). Its `client_options` can't shorten that: they void AWS_ALLOW_HTTP and the like.
+_RETRY_SECONDS = 5
 
 
 class ArchiveError(MoorlogError):
@@ -20,6 +25,9 @@ class ArchiveError(MoorlogError):
 
 
 class Bucket(Protocol):
+    def create(self) -> None:
+        """Make the archive's folder, if it is one. No other call does."""
+
     def put(self, name: str, data: bytes, *, replace: bool = False) -> None:
         """Store an object whole and durably. Without `replace`, one already there stays."""
 
@@ -28,57 +36,103 @@ class Bucket(Protocol):
     def names(self, folder: str) -> Iterator[str]:
         """The objects under a folder, in no set order."""
 
-    def expiry_rules(self) -> list[str]:
-        """The names of the store's own rules that would delete objects of the archive."""
+    def harmful_rules(self) -> dict[str, str]:
+        """The store's own rules that would put objects out of reach, and what each would do."""
 
 
-class _ObjectBucket:
-    def __init__(self, store: ObjectStore) -> None:
+class _S3Bucket:
+    def __init__(self, store: S3Store) -> None:
         self._store = store
 
+    def create(self) -> None:
+        pass  # a prefix needs no making
+
     def put(self, name: str, data: bytes, *, replace: bool = False) -> None:
-        with _reported(), suppress(exceptions.AlreadyExistsError):
-            self._store.put(
-                name, data, mode="overwrite" if replace else "create", use_multipart=False
-            )
+        retrying = Retrying(
+            retry=retry_if_exception_type(exceptions.AlreadyExistsError),
+            wait=wait_random_exponential(0.1, max=2),
+            stop=stop_after_delay(_RETRY_SECONDS),
+            reraise=True,
+        )
+        with _reported():
+            retrying(self._put_once, name, data, replace)
+
+    def _put_once(self, name: str, data: bytes, replace: bool) -> None:
+        try:
+            mode: Literal["overwrite", "create"] = "overwrite" if replace else "create"
+            self._store.put(name, data, mode=mode, use_multipart=False)
+        except exceptions.AlreadyExistsError:
+            # obstore raises this for 412, "it is there", but also for 409, "try again".
+            if replace or not self._has(name):
+                raise
+
+    def _has(self, name: str) -> bool:
+        with suppress(FileNotFoundError):
+            return bool(self._store.head(name))
+        return False
 
     def get(self, name: str) -> bytes | None:
-        with _reported(), suppress(FileNotFoundError):
-            return self._store.get(name).bytes().to_bytes()
-        return None
+        return _get(self._store, name)
 
     def names(self, folder: str) -> Iterator[str]:
-        with _reported():
-            for page in self._store.list(folder, chunk_size=1000):
-                yield from (each["path"] for each in page)
+        return _names(self._store, folder)
 
-    def expiry_rules(self) -> list[str]:
-        if not isinstance(self._store, S3Store):
-            return []
-        from moorlog.archive.lifecycle import expiry_rules  # it loads botocore, which is slow
+    def harmful_rules(self) -> dict[str, str]:
+        from moorlog.archive.lifecycle import harmful_rules  # it loads botocore, which is slow
 
-        return expiry_rules(self._store)
+        return harmful_rules(self._store)
 
 
-class _Folder(_ObjectBucket):
+class _Folder:
+    """The folder is looked up at each call, since its volume can go away and come back."""
+
     def __init__(self, root: Path) -> None:
-        with _reported():
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            super().__init__(LocalStore(root))
         self._root = root
 
+    def create(self) -> None:
+        with _reported():
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
     def put(self, name: str, data: bytes, *, replace: bool = False) -> None:
+        if (store := self._open()) is None:
+            raise ArchiveError(f"the archive can't be used: there is no folder {self._root}")
         # obstore does not flush, and a power cut must not take what Postgres calls archived.
         path = self._root / name
-        if replace:
-            super().put(f"staging/{path.name}", data, replace=True)
-            with _reported():
-                _flush(self._root / "staging" / path.name).replace(path)
-        else:
-            super().put(name, data)
         with _reported():
+            if replace:
+                store.put(f"staging/{path.name}", data, use_multipart=False)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _flush(self._root / "staging" / path.name).replace(path)
+            else:
+                with suppress(exceptions.AlreadyExistsError):
+                    store.put(name, data, mode="create", use_multipart=False)
             for part in (Path(name), *Path(name).parents):
                 _flush(self._root / part)
+
+    def get(self, name: str) -> bytes | None:
+        return _get(store, name) if (store := self._open()) else None
+
+    def names(self, folder: str) -> Iterator[str]:
+        return _names(store, folder) if (store := self._open()) else iter(())
+
+    def harmful_rules(self) -> dict[str, str]:
+        return {}
+
+    def _open(self) -> LocalStore | None:
+        with _reported():
+            return LocalStore(self._root) if self._root.exists() else None
+
+
+def _get(store: ObjectStore, name: str) -> bytes | None:
+    with _reported(), suppress(FileNotFoundError):
+        return store.get(name).bytes().to_bytes()
+    return None
+
+
+def _names(store: ObjectStore, folder: str) -> Iterator[str]:
+    with _reported():
+        for page in store.list(folder, chunk_size=1000):
+            yield from (each["path"] for each in page)
 
 
 def _flush(path: Path) -> Path:
@@ -98,8 +152,8 @@ def open_bucket(url: str) -> Bucket:
             raise InputError("MOORLOG_ARCHIVE_URL: a folder is named as file:///absolute/path")
         return _Folder(Path(url2pathname(parts.path)))
     with _reported():
-        patience = {"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
-        return _ObjectBucket(S3Store.from_url(url, retry_config=patience))  # type: ignore[arg-type]
+        retries = {"max_retries": 3, "retry_timeout": timedelta(seconds=_RETRY_SECONDS)}
+        return _S3Bucket(S3Store.from_url(url, retry_config=retries))  # type: ignore[arg-type]
 
 
 @contextmanager

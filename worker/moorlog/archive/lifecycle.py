@@ -9,39 +9,58 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 from obstore.store import S3Store
 
+from moorlog.archive import ownership, secret
 from moorlog.archive.bucket import ArchiveError
+from moorlog.archive.segment import KEYS, SEGMENTS
+
+# Any other class is taken to need a restore request before a read, as GLACIER and DEEP_ARCHIVE do.
+# Intelligent-Tiering does so only for objects unread for 90 days, and each audit reads them all.
+_READABLE_AT_ONCE = {"STANDARD", "STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERING", "GLACIER_IR"}
 
 
-def expiry_rules(store: S3Store) -> list[str]:
+def harmful_rules(store: S3Store) -> dict[str, str]:
     try:
         client = Session().create_client(
             "s3",
             region_name=os.environ.get("AWS_REGION"),
             endpoint_url=os.environ.get("AWS_ENDPOINT"),  # botocore knows only AWS_ENDPOINT_URL
-            config=Config(connect_timeout=10, read_timeout=10, retries={"max_attempts": 2}),
+            config=Config(connect_timeout=5, read_timeout=10, retries={"total_max_attempts": 2}),
         )
         rules = client.get_bucket_lifecycle_configuration(Bucket=store.config["bucket"])
     except ClientError as error:
         if (code := error.response["Error"].get("Code")) == "NoSuchLifecycleConfiguration":
-            return []
+            return {}
         raise ArchiveError(f"the bucket's lifecycle rules can't be read: {code}") from None
     except BotoCoreError as error:
         reason = type(error).__name__
         raise ArchiveError(f"the bucket's lifecycle rules can't be read: {reason}") from None
     root = f"{store.prefix}/" if store.prefix else ""
-    return [rule.get("ID", "unnamed") for rule in rules.get("Rules", []) if _expires(rule, root)]
+    return {
+        rule.get("ID", f"number {number}"): harm
+        for number, rule in enumerate(rules.get("Rules", []), 1)
+        if (harm := harm_of(rule, root))
+    }
 
 
-def _expires(rule: Mapping[str, Any], root: str) -> bool:
+def harm_of(rule: Mapping[str, Any], root: str) -> str | None:
+    """What a rule would do to the archive under the prefix `root`, if that is any harm."""
+    if not _applies(rule, root):
+        return None
+    if rule.get("Expiration", {}).keys() & {"Days", "Date"}:
+        return "expire segments"
+    classes = {each["StorageClass"] for each in rule.get("Transitions", [])}
+    if cold := " and ".join(sorted(classes - _READABLE_AT_ONCE)):
+        return f"move segments to {cold}, where no audit or restore can read them"
+    return None
+
+
+def _applies(rule: Mapping[str, Any], root: str) -> bool:
     selection = rule.get("Filter", rule)
     selection = selection.get("And", selection)
     prefix = selection.get("Prefix", "")
+    ours = (root + each for each in (f"{SEGMENTS}/", f"{KEYS}/", secret.NAME, ownership.NAME))
     return (
         rule["Status"] == "Enabled"
-        and not rule.get("Expiration", {}).keys().isdisjoint(("Days", "Date"))
         and not (selection.get("Tag") or selection.get("Tags"))  # the archive's objects have none
-        and any(
-            folder.startswith(prefix) or prefix.startswith(folder)
-            for folder in (f"{root}segments/", f"{root}keys/", f"{root}root-secret.json")
-        )
+        and any(each.startswith(prefix) or prefix.startswith(each) for each in ours)
     )

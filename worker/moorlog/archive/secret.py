@@ -5,20 +5,31 @@ import os
 import msgspec
 from sqlalchemy import Connection
 
+from moorlog.archive import ownership
 from moorlog.archive.bucket import ArchiveError, Bucket
 from moorlog.archive.segment import private_key
-from moorlog.store import keys
+from moorlog.store import deployment, keys
 from moorlog.store.encryption import KEY_SIZE, MasterKeys, RootSecret
 from moorlog.store.keys import WrappedSecret
 
 NAME = "root-secret.json"
 
 
+class MissingError(ArchiveError):
+    REMEDY = (
+        "Mount its volume, or correct MOORLOG_ARCHIVE_URL. "
+        "If it is lost for good, `moorlog restore` writes it anew from Postgres."
+    )
+
+    def __init__(self) -> None:
+        super().__init__(f"the archive is missing: it has no {NAME}. {self.REMEDY}")
+
+
 def read(bucket: Bucket) -> WrappedSecret | None:
     data = bucket.get(NAME)
     try:
         return None if data is None else msgspec.json.decode(data, type=WrappedSecret)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError):
         raise ArchiveError(f"the archive's {NAME} is damaged") from None
 
 
@@ -26,37 +37,40 @@ def write(bucket: Bucket, secret: WrappedSecret, *, replace: bool = False) -> No
     bucket.put(NAME, msgspec.json.encode(secret), replace=replace)
 
 
-def establish(db: Connection, bucket: Bucket, master_keys: MasterKeys) -> WrappedSecret:
-    """Give a database without one the archive's secret, or make one if the archive is new too.
+def adopt(db: Connection, bucket: Bucket, master_keys: MasterKeys) -> WrappedSecret:
+    """Give a database without one the archive's secret.
 
     So a database that replaces a lost one refuses a wrong master key before its first write.
     """
-    secret = _first_written(bucket, _generate(master_keys))
+    if (secret := read(bucket)) is None:
+        raise ArchiveError(
+            f"the database is new, and the archive has no {NAME}: run `moorlog init`; or, if this "
+            "database replaces a lost one, check MOORLOG_ARCHIVE_URL"
+        )
     secret.unwrap(master_keys)
     keys.add_secret(db, secret)
     return secret
 
 
 def public_key(db: Connection, bucket: Bucket) -> bytes:
-    """The key to seal to. Both copies must agree: nobody could open what a wrong one sealed."""
-    ours = keys.read_secret(db)
-    if ours is None:
+    """The key to seal to. Raises unless the archive is there, and is this deployment's."""
+    if (ours := keys.read_secret(db)) is None:
         raise ArchiveError("the database has no archive key yet: run `moorlog init`")
-    if _first_written(bucket, ours).archive_public_key != ours.archive_public_key:
-        raise ArchiveError("the archive belongs to another database, or its key is damaged")
+    if (theirs := read(bucket)) is None:
+        raise MissingError
+    check_same(ours, theirs)
+    if here := deployment.read(db):
+        ownership.check(bucket, here)
     return ours.archive_public_key
 
 
-def _first_written(bucket: Bucket, offered: WrappedSecret) -> WrappedSecret:
-    if (found := read(bucket)) is None:
-        write(bucket, offered)
-        found = read(bucket)  # another process may have won
-    if found is None:
-        raise ArchiveError(f"the archive did not keep {NAME}")
-    return found
+def check_same(ours: WrappedSecret, theirs: WrappedSecret) -> None:
+    """Both copies must agree: nobody could open what a wrong one sealed."""
+    if theirs.archive_public_key != ours.archive_public_key:
+        raise ArchiveError("the archive belongs to another database, or its key is damaged")
 
 
-def _generate(master_keys: MasterKeys) -> WrappedSecret:
+def generate(master_keys: MasterKeys) -> WrappedSecret:
     secret = os.urandom(KEY_SIZE)
     public = bytes(private_key(RootSecret(secret)).public_key)
     wrapped = master_keys.wrap(master_keys.current_id, secret, bound_to=public)

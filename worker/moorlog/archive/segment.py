@@ -27,6 +27,10 @@ _VERSION = 1
 _DIGEST_SIZE = 32
 
 
+class ForeignError(DamageError):
+    """An object that another deployment wrote. That is damage only where one of ours should be."""
+
+
 class Run(msgspec.Struct, frozen=True, array_like=True):
     """Memories of one log, in order.
 
@@ -82,7 +86,7 @@ def unpack(data: bytes, shape: type[T], secret: RootSecret) -> T:
     try:
         plain = SealedBox(private_key(secret)).decrypt(sealed)
     except CryptoError:
-        raise DamageError("it does not decrypt") from None
+        raise ForeignError("it is sealed to another deployment's key") from None
     try:
         return msgspec.msgpack.decode(plain, type=shape)
     except msgspec.DecodeError:

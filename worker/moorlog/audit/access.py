@@ -21,8 +21,6 @@ def restore_users(db: Connection, owners: Mapping[UUID, Pubkey]) -> None:
     given = {"page": list(owners), "owners": list(map(str, owners.values()))}
     these = "unnest(CAST(:page AS uuid[]), CAST(:owners AS text[])) these (user_id, owner)"
     for statement in (
-        f"UPDATE users SET owner_pubkey = owner FROM {these} "
-        "WHERE id = user_id AND owner_pubkey <> owner",
         f"INSERT INTO users (id, owner_pubkey) SELECT * FROM {these} ORDER BY 1 "
         "ON CONFLICT DO NOTHING",
         f"INSERT INTO logs (user_id) SELECT user_id FROM {these} "

@@ -1,6 +1,6 @@
 """What the chain says of the logs that are about to be rebuilt, asked before any lock is taken."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 from uuid import UUID
 
@@ -10,14 +10,14 @@ from sqlalchemy import Connection
 from moorlog.audit.desk import IN_PAGE, Desk, Spill
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
-from moorlog.proof.tree import Tip
+from moorlog.proof.tree import EMPTY_TIP, Tip
 from moorlog.store.database import run
 
 # Every record of a finalized batch, and how far to trust it: the lower, the more.
 _RECORDS = f"""
-    SELECT user_id, from_count, to_count, tx_signature, slot, 0 AS doubt
+    SELECT user_id, from_count, to_count, root, tx_signature, slot, 0 AS doubt
     FROM archived_batches WHERE {IN_PAGE}
-    UNION ALL SELECT user_id, from_count, to_count, tx_signature, slot, 2
+    UNION ALL SELECT user_id, from_count, to_count, merkle_root, tx_signature, slot, 2
     FROM batches WHERE {IN_PAGE} AND state = 'finalized'
 """
 
@@ -94,15 +94,18 @@ def stage(db: Connection, anchors: Mapping[UUID, Anchor]) -> None:
 
     A stretch that every record and node has forgotten thus becomes one batch, with no signature.
     """
-    columns = "user_id uuid, final_size int8, final_slot int8, confirmed_size int8, believed int8"
-    recalled = "user_id uuid, from_count int8, to_count int8, tx_signature text, slot int8"
+    columns = "user_id uuid, final_size int8, final_root bytea, final_slot int8"
+    columns += ", confirmed_size int8, believed int8"
+    recalled = "user_id uuid, from_count int8, to_count int8, root bytea"
+    recalled += ", tx_signature text, slot int8"
     run(db, f"CREATE TEMP TABLE anchors ({columns}) ON COMMIT DROP")
     run(db, f"CREATE TEMP TABLE recalled ({recalled}) ON COMMIT DROP")
     with Spill(db, "anchors", columns) as tips, Spill(db, "recalled", recalled) as commits:
         for user_id, (final, slot, confirmed, believed, history) in anchors.items():
-            tips.add(user_id, final.size, slot, confirmed.size, believed)
+            tips.add(user_id, final.size, final.root, slot, confirmed.size, believed)
             for commit, signature, landed in history:
-                commits.add(user_id, commit.old_count, commit.new_count, signature, landed)
+                span = commit.old_count, commit.new_count
+                commits.add(user_id, *span, commit.new_root, signature, landed)
     run(
         db,
         f"""
@@ -119,3 +122,28 @@ def stage(db: Connection, anchors: Mapping[UUID, Anchor]) -> None:
         page=list(anchors),
     )
     run(db, "ANALYZE anchors, commits")
+
+
+def last_own_commits(db: Connection, page: Collection[UUID]) -> dict[UUID, Tip]:
+    """Each log's newest finalized commit that this deployment is known to have made.
+
+    It either recorded the batch, or had computed the root that the chain shows.
+    """
+    rows = run(
+        db,
+        f"""
+        SELECT DISTINCT ON (user_id) user_id, to_count, root FROM (
+            SELECT user_id, to_count, root, doubt FROM ({_RECORDS}) records
+            UNION ALL SELECT *, 1 FROM (
+                (SELECT user_id, to_count, root FROM recalled
+                 UNION SELECT user_id, final_size, final_root FROM anchors)
+                INTERSECT
+                (SELECT user_id, to_count, root_after FROM runs WHERE {IN_PAGE}
+                 UNION SELECT user_id, to_count, merkle_root FROM batches WHERE {IN_PAGE})) seen
+        ) own JOIN anchors USING (user_id)
+        WHERE to_count < final_size OR (to_count, root) = (final_size, final_root)
+        ORDER BY user_id, to_count DESC, doubt
+        """,
+        page=list(page),
+    )
+    return dict.fromkeys(page, EMPTY_TIP) | {each: Tip(size, root) for each, size, root in rows}

@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 
 from moorlog.anchoring.app import create_app
 from moorlog.anchoring.presence import Daemon, Presence, read_presence
-from moorlog.archive import secret
+from moorlog.archive import ownership, secret
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain import reading
 from moorlog.chain.gateway import Gateway
@@ -137,9 +137,12 @@ class Checks:
     def archive(self) -> str:
         ours, bucket = self._secret, open_bucket(ArchiveSettings.of(self._variables).archive_url)
         if (theirs := secret.read(bucket)) is None:
-            raise MoorlogError("it is empty: this is not the archive that `init` wrote to")
-        if theirs.archive_public_key != ours.archive_public_key:
-            raise MoorlogError("it belongs to another database")
+            detail = "it is missing or empty: this is not the archive that `init` wrote to"
+            raise Amiss("failed", detail, secret.MissingError.REMEDY)
+        secret.check_same(ours, theirs)
+        with self._engine.connect() as db:
+            if here := deployment.read(db):
+                ownership.check(bucket, here)
         secret.write(bucket, theirs)  # takes the right to write, yet leaves the object as it is
         return "this database's, and writable"
 

@@ -31,14 +31,16 @@ CREATE TEMP TABLE findings (
 CREATE INDEX ON findings (user_id, leaf_index);
 
 -- The finalized accounts, and for each log that was checked, how it compares with its own.
-CREATE TEMP TABLE tips (user_id uuid PRIMARY KEY, owner text, size bigint, root bytea);
+CREATE TEMP TABLE tips (user_id uuid PRIMARY KEY, owner text, size bigint, root bytea, slot bigint);
 CREATE TEMP TABLE verdicts (user_id uuid, size bigint, roots_agree boolean);
 
 -- The archive's objects; then, if there is a key to open them with, what they hold.
-CREATE TEMP TABLE objects (name text COLLATE "C" PRIMARY KEY, is_read boolean, fault text);
+CREATE TEMP TABLE objects (
+    name text COLLATE "C" PRIMARY KEY, is_read boolean, fault text, why_foreign text);
 CREATE INDEX ON objects (name) WHERE is_read IS NULL;
+-- Where a run names the wrong owner, that key is `named`, and `owner` is the right one or null.
 CREATE TEMP TABLE runs (
-    id bigint, segment text, user_id uuid, owner text,
+    id bigint, segment text, user_id uuid, owner text, named text,
     from_count bigint, to_count bigint, root_before bytea, root_after bytea);
 CREATE INDEX ON runs (user_id, to_count);
 CREATE TEMP TABLE copies (
@@ -48,7 +50,7 @@ CREATE TEMP TABLE copies (
 ALTER TABLE copies ALTER ciphertext SET STORAGE EXTERNAL;
 CREATE INDEX ON copies (user_id, leaf_index);
 CREATE TEMP TABLE archived_batches (
-    user_id uuid, from_count bigint, to_count bigint, tx_signature text, slot bigint);
+    user_id uuid, from_count bigint, to_count bigint, root bytea, tx_signature text, slot bigint);
 CREATE INDEX ON archived_batches (user_id, to_count);
 CREATE TEMP TABLE archived_keys (
     file text, opens boolean,

@@ -36,8 +36,9 @@ def owner_of(user_id: str) -> str:
     """SQL for a user's owner. Postgres is asked last: it may lack the user, or be wrong."""
     return f"""coalesce(
         (SELECT owner FROM tips WHERE tips.user_id = {user_id}),
-        (SELECT owner FROM runs WHERE runs.user_id = {user_id} LIMIT 1),
-        (SELECT owner_pubkey FROM users WHERE users.id = {user_id}))"""
+        (SELECT owner FROM runs WHERE runs.user_id = {user_id} AND owner IS NOT NULL LIMIT 1),
+        (SELECT owner_pubkey FROM users WHERE users.id = {user_id}),
+        'user ' || {user_id})"""
 
 
 class Finding(msgspec.Struct, frozen=True, rename="camel"):

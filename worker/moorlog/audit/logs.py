@@ -13,6 +13,7 @@ from moorlog.audit.findings import ABOUT_ROWS
 from moorlog.store import keys, memories
 from moorlog.store.database import run, stream
 from moorlog.store.encryption import MasterKeys
+from moorlog.store.logs import owner_of
 
 _ROWS_BETWEEN_REPORTS = 1_000
 
@@ -64,10 +65,11 @@ def _check_rows(
     lengths = {user.id: user.leaf_count for user in users}
     owners = {}
     for user_id, stored, _ in users:
-        if owner := registry.true_owner(user_id, stored):
+        if owner := owner_of(user_id, stored):
             owners[user_id] = owner
         else:
-            findings.add(db, "log", "users.owner_pubkey is not the owner of this log", user_id)
+            detail = f"users.owner_pubkey is not the owner of user {user_id}"
+            findings.add(db, "log", detail, user_id)
     keyrings = _check_keys(db, page, owners, master_keys)
 
     reached = dict.fromkeys(lengths, 0)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from moorlog.audit.desk import IN_PAGE
 from moorlog.store.database import run
+from moorlog.store.logs import Stall
 
 # A `users.leaf_count` further than this beyond every row is itself what was damaged.
 _LONGEST_LOST_TAIL = 10_000
@@ -37,8 +38,13 @@ def add_gaps(db: Connection, fixed: Mapping[UUID, int]) -> None:
     )
 
 
-def explain(db: Connection, sizes: Mapping[UUID, int], proved: Collection[UUID]) -> dict[UUID, str]:
-    """Why each log that can't be made whole can't be. `sizes` are those of the chain."""
+def explain(
+    db: Connection, sizes: Mapping[UUID, int], proved: Collection[UUID], own: Mapping[UUID, int]
+) -> dict[UUID, tuple[Stall, str]]:
+    """Why each log that can't be anchored further can't be. `sizes` are those of the chain.
+
+    The `proved` lead to the chain's tip. Those in `own` lead to an earlier commit of that size.
+    """
     first = run(
         db,
         """
@@ -51,19 +57,30 @@ def explain(db: Connection, sizes: Mapping[UUID, int], proved: Collection[UUID])
         user_id: f"memory {index} {reason}" + (f"; {count - 1} more are lost" if count > 1 else "")
         for user_id, index, reason, count in first
     }
-    reasons = {}
+    reasons: dict[UUID, tuple[Stall, str]] = {}
     for user_id, size in sizes.items():
-        if user_id not in proved:
+        kind: Stall = "damaged"
+        if user_id in own and user_id not in named:
+            kind = "diverged"
+            reason = (
+                f"the chain's root of {size} leaves comes from no memories that Postgres or the "
+                f"archive holds; {own[user_id]} memories are anchored. Something else has "
+                "committed with the authority's key, or the archive has lost its newest segments"
+            )
+        elif user_id not in proved:
             cause = f" ({named[user_id]})" if user_id in named else ""
-            reasons[user_id] = (
+            reason = (
                 f"what Postgres and the archive hold does not lead to the chain's root of {size} "
                 f"leaves{cause}: bring back the missing objects, and restore again"
             )
         elif user_id in named:
-            reasons[user_id] = (
+            reason = (
                 f"{named[user_id]}. That was never anchored: "
                 "`moorlog restore --set-aside` lets the log go on without it"
             )
+        else:
+            continue
+        reasons[user_id] = kind, reason
     return reasons
 
 

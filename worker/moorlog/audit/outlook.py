@@ -13,9 +13,10 @@ from moorlog.chain.packing import SIGNATURE_FEE
 from moorlog.store import tallies
 from moorlog.store.database import run
 
-Kind = Literal["bucket_expiry", "payer_low", "program_upgradeable"]
+Kind = Literal["bucket_expiry", "foreign_object", "payer_low", "program_upgradeable"]
 
 _WARN_AT_DAYS = 3
+_NAMED_OBJECTS = 1_000
 
 
 class Risk(msgspec.Struct, frozen=True):
@@ -26,6 +27,7 @@ class Risk(msgspec.Struct, frozen=True):
 def risks(desk: Desk) -> Iterator[Risk]:
     yield from _payers(desk)
     yield from _bucket(desk.site)
+    yield from _foreign_objects(desk)
     if authority := reading.read_upgrade_authority(desk.site.gateway, desk.site.program.id):
         detail = f"{authority} can still upgrade the program, and so change its rules"
         yield Risk("program_upgradeable", detail)
@@ -59,9 +61,25 @@ def _payers(desk: Desk) -> Iterator[Risk]:
 
 def _bucket(site: Site) -> Iterator[Risk]:
     try:
-        rules = site.bucket.expiry_rules()
+        rules = site.bucket.harmful_rules()
     except ArchiveError as error:
-        yield Risk("bucket_expiry", f"{error}; make sure that none would expire segments")
+        yield Risk("bucket_expiry", f"{error}; make sure that none would expire or freeze segments")
         return
-    for rule in rules:
-        yield Risk("bucket_expiry", f"the bucket's lifecycle rule {rule!r} would expire segments")
+    for rule, harm in rules.items():
+        yield Risk("bucket_expiry", f"the bucket's lifecycle rule {rule!r} would {harm}")
+
+
+def _foreign_objects(desk: Desk) -> Iterator[Risk]:
+    with desk.db.begin():
+        found = run(
+            desk.db,
+            """
+            SELECT name, why_foreign, count(*) OVER () AS total FROM objects
+            WHERE why_foreign IS NOT NULL ORDER BY name LIMIT :limit
+            """,
+            limit=_NAMED_OBJECTS,
+        ).all()
+    for name, why, _ in found:
+        yield Risk("foreign_object", f"{name} was passed over: {why}")
+    if found and (unnamed := found[0].total - len(found)):
+        yield Risk("foreign_object", f"{unnamed:,} more foreign objects were passed over")

@@ -12,7 +12,7 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from moorlog.audit import regrow
-from moorlog.audit.anchors import Anchor
+from moorlog.audit.anchors import Anchor, last_own_commits
 from moorlog.audit.desk import IN_PAGE, Spill
 from moorlog.audit.mirror import HELD
 from moorlog.proof.tree import Tip
@@ -45,11 +45,23 @@ def place_committed(db: Connection, anchors: Mapping[UUID, Anchor]) -> dict[UUID
     )
     on_chain = {user_id: [each.final, each.confirmed] for user_id, each in anchors.items()}
     in_flight = {user_id: [*on_chain[user_id], tip] for user_id, tip in _in_flight(db, anchors)}
+    fixed = _place(db, in_flight)
+    return fixed | _place(db, {each: on_chain[each] for each in on_chain.keys() - fixed.keys()})
+
+
+def place_own_commits(db: Connection, page: Collection[UUID]) -> dict[UUID, int]:
+    """The same for logs that do not lead to the chain's tip, as far as their own commits go.
+
+    The program lets a tip only grow, so whatever was committed afterwards, those still stand.
+    """
+    return _place(db, {each: [tip] for each, tip in last_own_commits(db, page).items()})
+
+
+def _place(db: Connection, aims: Mapping[UUID, list[Tip]]) -> dict[UUID, int]:
     fixed: dict[UUID, int] = {}
-    for aims in (in_flight, on_chain):
-        for guess in _GUESSES:
-            if left := {user_id: tips for user_id, tips in aims.items() if user_id not in fixed}:
-                fixed |= {user_id: left[user_id][-1].size for user_id in _try(db, left, guess)}
+    for guess in _GUESSES:
+        if left := {user_id: tips for user_id, tips in aims.items() if user_id not in fixed}:
+            fixed |= {user_id: left[user_id][-1].size for user_id in _try(db, left, guess)}
     return fixed
 
 
@@ -107,11 +119,11 @@ def _try(db: Connection, aims: Mapping[UUID, list[Tip]], guess: str) -> set[UUID
     regrow.regrow(db, stream(db, leaves, page=list(aims)), stream(db, sizes, **given))
     missed = run(db, f"{tips} EXCEPT SELECT user_id, size, root FROM regrown_tips", **given)
     failed = set(missed.scalars())
-    discard(db, failed)
+    _discard(db, failed)
     return aims.keys() - failed
 
 
-def discard(db: Connection, user_ids: Collection[UUID]) -> None:
+def _discard(db: Connection, user_ids: Collection[UUID]) -> None:
     for table in ("places", "regrown_tips", "regrown_nodes") if user_ids else ():
         run(db, f"DELETE FROM {table} WHERE {IN_PAGE}", page=list(user_ids))
 
@@ -185,22 +197,42 @@ def _take_turns(claims: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, bool]]
                 yield copy, waits
 
 
-def salvage(db: Connection, page: Collection[UUID]) -> None:
-    """For logs that can't be made whole: move nothing, and fill what places are empty."""
+def salvage(db: Connection, page: Collection[UUID]) -> set[UUID]:
+    """For logs that can't be made whole: move nothing, and fill what places are empty.
+
+    A committed branch stays placed, unless a row of Postgres is in its way. Returns those logs.
+    """
+    in_the_way = run(
+        db,
+        f"""
+        SELECT user_id FROM places JOIN claims USING (user_id, leaf_index)
+        WHERE {IN_PAGE} AND is_held AND places.leaf_hash <> claims.leaf_hash
+        UNION SELECT user_id FROM places JOIN claims USING (user_id, leaf_hash)
+        WHERE {IN_PAGE} AND is_held AND places.leaf_index <> claims.leaf_index
+        UNION SELECT user_id FROM places JOIN losses USING (user_id, leaf_index)
+        WHERE {IN_PAGE} AND is_stored
+        """,
+        page=list(page),
+    )
+    _discard(db, blocked := set(in_the_way.scalars()))
     run(
         db,
         f"""
+        WITH unplaced AS (
+            SELECT * FROM claims WHERE {IN_PAGE} AND (user_id, leaf_hash) IN (
+                SELECT user_id, leaf_hash FROM claims EXCEPT SELECT user_id, leaf_hash FROM places))
         INSERT INTO places
-        SELECT user_id, leaf_index, leaf_hash, copy, leaf_index FROM claims
-        WHERE {IN_PAGE} AND is_held
+        SELECT user_id, leaf_index, leaf_hash, copy, leaf_index FROM unplaced WHERE is_held
         UNION ALL (
             SELECT DISTINCT ON (user_id, leaf_index)
                    user_id, leaf_index, leaf_hash, copy, leaf_index
-            FROM claims JOIN (
-                SELECT user_id, leaf_index FROM claims WHERE {IN_PAGE}
+            FROM unplaced JOIN (
+                SELECT user_id, leaf_index FROM unplaced
+                EXCEPT SELECT user_id, leaf_index FROM places
                 EXCEPT SELECT user_id, leaf_index FROM claims WHERE is_held
                 EXCEPT SELECT user_id, leaf_index FROM losses WHERE is_stored
             ) empty USING (user_id, leaf_index) ORDER BY user_id, leaf_index, first_run)
         """,
         page=list(page),
     )
+    return blocked

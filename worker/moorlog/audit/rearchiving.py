@@ -71,7 +71,8 @@ def _note_segments(db: Connection) -> None:
                    array_agg(to_count ORDER BY id)
             FROM runs GROUP BY segment
         ) held (segment, user_ids, from_counts, to_counts) ON segment = name
-        WHERE starts_with(name, '{SEGMENTS}') AND fault IS NULL ON CONFLICT DO NOTHING
+        WHERE starts_with(name, '{SEGMENTS}') AND fault IS NULL AND why_foreign IS NULL
+        ON CONFLICT DO NOTHING
         """,
     )
 

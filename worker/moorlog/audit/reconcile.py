@@ -85,7 +85,7 @@ def conclude(desk: Desk) -> Report:
             SELECT count(v.size), CAST(coalesce(sum(v.size), 0) AS bigint),
                    count(t.size), CAST(coalesce(sum(t.size), 0) AS bigint),
                    (SELECT count(*) FROM objects
-                    WHERE starts_with(name, 'segments') AND fault IS NULL),
+                    WHERE starts_with(name, 'segments') AND fault IS NULL AND why_foreign IS NULL),
                    bool_and(roots_agree IS TRUE AND v.size = coalesce(t.size, 0)) IS NOT false
             FROM verdicts v FULL JOIN tips t USING (user_id)
             """,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from uuid import UUID
 
-from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.audit import findings
@@ -15,6 +14,7 @@ from moorlog.store import deployment
 from moorlog.store.database import run
 from moorlog.store.deployment import Deployment
 from moorlog.store.encryption import user_id_of
+from moorlog.store.logs import owner_of
 
 _REGISTRY_AT = 8  # the owner follows it
 _ACCOUNTS_PER_ANSWER = 10_000
@@ -64,7 +64,7 @@ def catch_up(desk: Desk, page: list[UUID]) -> None:
             """,
             page=page,
         ).all()
-    owners = {row: owner for row in ahead if (owner := true_owner(row.user_id, row.owner_pubkey))}
+    owners = {row: owner for row in ahead if (owner := owner_of(row.user_id, row.owner_pubkey))}
     if not owners:
         return
     min_slot = max(row.slot or 0 for row in owners)
@@ -79,15 +79,6 @@ def catch_up(desk: Desk, page: list[UUID]) -> None:
                 findings.add(desk.db, "batch", detail, row.user_id, (size, row.anchored))
 
 
-def true_owner(user_id: UUID, stored: str) -> Pubkey | None:
-    """None if what is stored is not the key that this id derives from."""
-    try:
-        owner = Pubkey.from_string(stored)
-    except ValueError:
-        return None
-    return owner if user_id_of(owner) == user_id else None
-
-
 def _accounts(site: Site, owner_prefix: bytes) -> Iterator[UserCommit]:
     holding = bytes(site.program.registry) + owner_prefix
     found = site.gateway.program_accounts(
@@ -97,17 +88,20 @@ def _accounts(site: Site, owner_prefix: bytes) -> Iterator[UserCommit]:
 
 
 def _note(db: Connection, accounts: Iterable[UserCommit]) -> None:
-    tips = {account.owner: reading.tip_of(account) for account in accounts}
+    by_owner = {account.owner: account for account in accounts}
+    tips = [reading.tip_of(account) for account in by_owner.values()]
     run(
         db,
         """
         INSERT INTO tips SELECT * FROM unnest(
             CAST(:user_ids AS uuid[]), CAST(:owners AS text[]),
-            CAST(:sizes AS bigint[]), CAST(:roots AS bytea[]))
-        ON CONFLICT (user_id) DO UPDATE SET size = excluded.size, root = excluded.root
+            CAST(:sizes AS bigint[]), CAST(:roots AS bytea[]), CAST(:slots AS bigint[]))
+        ON CONFLICT (user_id) DO UPDATE
+        SET size = excluded.size, root = excluded.root, slot = excluded.slot
         """,
-        user_ids=list(map(user_id_of, tips)),
-        owners=list(map(str, tips)),
-        sizes=[tip.size for tip in tips.values()],
-        roots=[tip.root for tip in tips.values()],
+        user_ids=list(map(user_id_of, by_owner)),
+        owners=list(map(str, by_owner)),
+        sizes=[tip.size for tip in tips],
+        roots=[tip.root for tip in tips],
+        slots=[account.slot for account in by_owner.values()],
     )

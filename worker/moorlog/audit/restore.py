@@ -13,18 +13,18 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 from tenacity import retry, retry_if_exception, stop_after_attempt
 
+from moorlog.archive import ownership
 from moorlog.audit import access, anchors, findings, losses, placing, rewriting
 from moorlog.audit.anchors import Anchor
-from moorlog.audit.bit_flips import flips
 from moorlog.audit.desk import IN_PAGE, Desk, OnProgress, Site, no_progress, open_desk, try_lock
 from moorlog.audit.gathering import gather
+from moorlog.audit.owners import mend_owners
 from moorlog.audit.rearchiving import mend_archive
 from moorlog.audit.reconcile import Report, conclude, examine
-from moorlog.audit.registry import true_owner
 from moorlog.audit.rows import keyrings
 from moorlog.audit.secret import Secrets
 from moorlog.errors import InputError, MoorlogError
-from moorlog.store import deployment, keys, logs, tallies, users
+from moorlog.store import alarms, deployment, keys, logs, tallies, users
 from moorlog.store.database import run, stream
 from moorlog.store.encryption import MasterKeys
 
@@ -45,6 +45,7 @@ class Restored(msgspec.Struct, frozen=True, rename="camel"):
     found: dict[str, int]  # the findings of each kind, before
     logs: int
     memories: int  # rows that were added, mended or moved
+    started_archive: bool  # it had no root secret, so it was missing or new
     audit: Report  # after: its findings are what is beyond repair
 
 
@@ -62,13 +63,17 @@ def restore(
         if not try_lock(db, "moorlog restore"):
             raise MoorlogError("another restore is running on this database")
         # This refuses a wrong key, cluster or archive, and has written nothing by then.
-        here = examine(desk, keep_contents=True).here
+        staged = examine(desk, keep_contents=True)
         with db.begin():
             found = findings.count(db)
-            Secrets.read(db, site.bucket).mend(db, site.bucket, master_keys)
-            deployment.pin(db, here)
+            secrets = Secrets.read(db, site.bucket)
+            secrets.mend(db, site.bucket, master_keys)
+            if staged.writers <= {staged.here}:  # an archive that is shared stays open to both
+                ownership.claim(site.bucket, staged.here)
+            deployment.pin(db, staged.here)
             access.restore_api_keys(db)
             total = _list_unsound(db)
+            mend_owners(db)
         done = written = 0
         for owners in _pages(desk):
             on_progress("Rebuilding logs", done, total)
@@ -81,8 +86,9 @@ def restore(
         mend_archive(desk, master_keys, set_aside=set_aside)
         if found or done:
             examine(desk)
-        restored = Restored(found, done, written, conclude(desk))
+        restored = Restored(found, done, written, secrets.file is None, conclude(desk))
         with db.begin():
+            alarms.clear(db, "archive_unavailable")
             _report_moves(db, on_move)
     return restored
 
@@ -116,20 +122,15 @@ def _pages(desk: Desk) -> Iterator[dict[UUID, Pubkey]]:
             ).all()
         owners: dict[UUID, Pubkey] = {}
         used = 0
-        for user_id, stored, length in rows:
+        for user_id, owner, length in rows:
             if owners and used + length > _MEMORIES_PER_PAGE:
                 yield owners
                 owners, used = {}, 0
-            if owner := _find_owner(user_id, stored or ""):
-                owners[user_id] = owner
+            if owner:
+                owners[user_id] = Pubkey.from_string(owner)
                 used += length
         if owners:
             yield owners
-
-
-def _find_owner(user_id: UUID, stored: str) -> Pubkey | None:
-    nearby = (true_owner(user_id, each.decode("latin-1")) for each in flips(stored.encode()))
-    return true_owner(user_id, stored) or next(filter(None, nearby), None)
 
 
 @retry(
@@ -148,31 +149,34 @@ def _rebuild(
     with db.begin():
         run(db, "SET LOCAL moorlog.restoring = on")
         access.restore_users(db, owners)
-        logs.lock(db, page)  # the workers' lock first, so that no writer waits for a sweep
+        logs.keep_from_archiving(db, page)
+        logs.lock(db, page)  # the workers' locks first, so that no writer waits for a sweep
         lengths = users.lock(db, page)
         access.restore_data_keys(db, page, master_keys)
         gather(db, lengths, keyrings(keys.read(db, page), owners, master_keys))
 
         anchors.stage(db, on_chain)
         fixed = placing.place_committed(db, on_chain)
+        own = placing.place_own_commits(db, on_chain.keys() - fixed.keys())
+        committed = fixed | own
         placing.list_claims(db)
-        losses.add_gaps(db, fixed)
+        losses.add_gaps(db, committed)
         if set_aside:
             losses.set_aside(db, fixed)
         sizes = {user_id: anchor.confirmed.size for user_id, anchor in on_chain.items()}
-        broken = losses.explain(db, sizes, proved=fixed)
-        whole = {user_id: size for user_id, size in fixed.items() if user_id not in broken}
+        stalls = losses.explain(db, sizes, proved=fixed, own=own)
+        broken = {user_id for user_id, (kind, _) in stalls.items() if kind == "damaged"}
+        whole = {user_id: size for user_id, size in committed.items() if user_id not in broken}
         placing.place_the_rest(db, whole)
-        placing.discard(db, broken)
-        placing.salvage(db, broken)
+        blocked = placing.salvage(db, broken)
 
         written = rewriting.write_memories(db, page)
         rewriting.write_lengths(db, page, list(whole))
-        rewriting.write_logs(db, whole)
-        for user_id, reason in broken.items():
-            logs.stall(db, user_id, "damaged", reason)
+        rewriting.write_logs(db, {each: committed[each] for each in committed.keys() - blocked})
+        for user_id, (kind, reason) in stalls.items():
+            logs.stall(db, user_id, kind, reason)
         if set_aside:
-            access.set_aside_keys(db, list(whole), master_keys)
+            access.set_aside_keys(db, list(whole.keys() & fixed.keys()), master_keys)
         access.give_keys(db, page, master_keys)
     return written
 

@@ -12,8 +12,8 @@ from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection, Engine, text
 
+from moorlog.archive import reading, segment
 from moorlog.archive import secret as archived_secret
-from moorlog.archive import segment
 from moorlog.archive.bucket import Bucket
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
@@ -51,9 +51,11 @@ def rotate_master_key(
     secret = _rewrap_secret(engine, bucket, master_keys)
     _rewrap_data_keys(engine, master_keys, report, on_progress)
     opened = secret.unwrap(master_keys)
-    for name in bucket.names(segment.KEYS):
+    for name in reading.names(bucket, segment.KEYS):
         try:
             report.key_files += _rewrap_key_file(bucket, name, secret, opened, master_keys)
+        except segment.ForeignError:
+            continue
         except (DamageError, WrongMasterKeyError) as error:
             report.problems.append(f"{name}: {error}")
     return report
@@ -152,7 +154,8 @@ def _store(db: Connection, rewrapped: Sequence[WrappedKey]) -> None:
 def _rewrap_key_file(
     bucket: Bucket, name: str, secret: WrappedSecret, opened: RootSecret, master_keys: MasterKeys
 ) -> bool:
-    held = segment.unpack(bucket.get(name) or b"", segment.KeyFile, opened).keys
+    file = reading.read_key_file(bucket, name, opened)
+    held = file.keys if file else []
     if all(key.master_key_id == master_keys.current_id for key in held):
         return False
     rewrapped = segment.KeyFile([_rewrap(key, master_keys) for key in held])

@@ -18,6 +18,7 @@ from moorlog.store.keys import WrappedSecret
 
 _HALF = 30  # of a wrapped secret. Damage leaves one half alone; wrapping it anew changes both.
 _LONGEST_FILE = 1024
+_IF_MISSING = archived.MissingError.REMEDY
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Secrets:
     def faults(self, master_keys: MasterKeys | None) -> Iterator[tuple[str, str]]:
         """Where, and what. A rotation leaves the two wrapped differently for a moment."""
         for place, copy in (("root_secret", self.ours), (archived.NAME, self.theirs)):
-            if copy is None:
+            if place == archived.NAME and self.file is None:
+                yield place, f"it is missing, as the whole archive may be. {_IF_MISSING}"
+            elif copy is None:
                 yield place, "it is missing or unreadable"
             elif master_keys and not _opens(copy, master_keys):
                 yield place, "it is damaged, or wrapped by a master key that was not given"
@@ -63,6 +66,7 @@ class Secrets:
     def mend(self, db: Connection, bucket: Bucket, master_keys: MasterKeys) -> None:
         good = self.choose(master_keys)
         if not (self.theirs and _opens(self.theirs, master_keys)):
+            bucket.create()
             archived.write(bucket, good, replace=True)
         if not (self.ours and _opens(self.ours, master_keys)):
             run(db, "DELETE FROM root_secret")

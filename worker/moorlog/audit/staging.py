@@ -5,14 +5,23 @@ from itertools import count
 from uuid import UUID
 
 import msgspec
-from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.archive import reading
-from moorlog.archive.segment import KEYS, SEGMENTS, KeyFile, Segment
+from moorlog.archive import ownership, reading
+from moorlog.archive.segment import (
+    KEYS,
+    SEGMENTS,
+    ForeignError,
+    KeyFile,
+    Run,
+    Segment,
+    key_file_name,
+)
+from moorlog.audit import owners
 from moorlog.audit.desk import Desk, Spill
 from moorlog.audit.rows import key_fault
 from moorlog.chain.transport import WrongClusterError
+from moorlog.store import deployment
 from moorlog.store.database import run
 from moorlog.store.deployment import Deployment
 from moorlog.store.encryption import DamageError, RootSecret, user_id_of
@@ -22,6 +31,20 @@ from moorlog.store.memories import Row
 KEY_FILE = f"'{KEYS}' || substr(segments.name, {len(SEGMENTS) + 1})"
 
 _OBJECTS_AT_ONCE = 500
+
+_DROP_FOREIGN_KEYS = """
+    DELETE FROM archived_keys WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL)
+"""
+# Release 0.1 committed a new log to whichever account `users.owner_pubkey` named. That account
+# then holds one of the log's roots, which the log's own account did not get first. The batches up
+# to there anchored nothing for the log's owner.
+_DROP_MISDIRECTED_BATCHES = """
+    DELETE FROM archived_batches b
+    USING tips JOIN runs ON (to_count, root_after) = (size, root) AND runs.user_id <> tips.user_id
+    WHERE b.user_id = runs.user_id AND b.to_count <= size AND b.slot <= tips.slot AND NOT EXISTS (
+        SELECT FROM archived_batches
+        WHERE user_id = b.user_id AND to_count >= size AND slot < tips.slot)
+"""
 
 
 class Copies(Spill):
@@ -52,6 +75,8 @@ class Stager:
     secret: RootSecret | None
     whole: bool = False
     _run_ids: "count[int]" = field(default_factory=count)
+    writers: set[Deployment] = field(default_factory=set)  # those that the segments name
+    _holders: dict[int, list[UUID]] = field(default_factory=dict)
 
     def stage(self) -> None:
         db = self.desk.db
@@ -75,12 +100,23 @@ class Stager:
                 self._read_some(done, total)
         with db.begin():
             run(db, "ANALYZE objects, runs, copies, archived_batches, archived_keys")
+            self._refuse_anothers_archive()
 
     def catch_up(self) -> None:
         """Within a snapshot: read what it knows of, and was written since the listing."""
         total = self._add_expected()
         for done in range(0, total, _OBJECTS_AT_ONCE):
             self._read_some(done, total)
+        run(self.desk.db, _DROP_FOREIGN_KEYS)
+        run(self.desk.db, _DROP_MISDIRECTED_BATCHES)
+
+    def _refuse_anothers_archive(self) -> None:
+        """One that two deployments wrote to, as release 0.1 allowed, is read by either."""
+        if self.here in self.writers:
+            return
+        owner = ownership.read(self.desk.site.bucket) or deployment.read(self.desk.db)
+        if (owner := owner or next(iter(self.writers), self.here)) != self.here:
+            raise WrongClusterError(f"this archive is anchored to {owner}, not to {self.here}")
 
     def _add_expected(self) -> int:
         return run(
@@ -102,11 +138,23 @@ class Stager:
                     self._stage_keys(name, reading.read_key_file(bucket, name, self.secret))
                 else:
                     self._stage_segment(name, reading.read_segment(bucket, name, self.secret))
+            except ForeignError as error:
+                fault = self._pass_over(name, str(error))
             except DamageError as error:
                 fault = str(error)
             marked = "UPDATE objects SET is_read = true, fault = :fault WHERE name = :name"
             run(db, marked, name=name, fault=fault)
             self.desk.on_progress("Reading the archive", done := done + 1, total)
+
+    def _pass_over(self, name: str, why: str) -> str | None:
+        """Returns a fault instead, if Postgres says that this deployment wrote the object."""
+        segment = SEGMENTS + name.removeprefix(KEYS).removeprefix(SEGMENTS)
+        db, names = self.desk.db, [name, key_file_name(segment)]
+        if run(db, "SELECT true FROM segments WHERE name = :name", name=segment).scalar():
+            return why
+        marked = "UPDATE objects SET why_foreign = :why, fault = NULL WHERE name = ANY(:names)"
+        run(db, marked, why=why, names=names)
+        return None
 
     def _stage_keys(self, name: str, file: KeyFile | None) -> None:
         columns = "user_id uuid, id int8, master_key_id bytea, wrapped bytea, checksum int8"
@@ -118,26 +166,29 @@ class Stager:
     def _stage_segment(self, name: str, segment: Segment | None) -> None:
         if segment is None:
             return
-        if segment.deployment not in (None, self.here):
-            raise WrongClusterError(
-                f"this archive is anchored to {segment.deployment}, not to {self.here}"
-            )
+        if writer := segment.deployment:
+            self.writers.add(writer)
+            if writer != self.here:
+                raise ForeignError(f"it is from another deployment, with {writer}")
         db = self.desk.db
-        columns = "id int8, segment text, user_id uuid, owner text, from_count int8, to_count int8"
-        copies = Copies(db, whole=self.whole)
-        with copies, Spill(db, "runs", f"{columns}, root_before bytea, root_after bytea") as runs:
-            for each, run_id in zip(segment.runs, self._run_ids, strict=False):
-                user_id = user_id_of(Pubkey.from_string(each.owner))
+        columns = "id int8, segment text, user_id uuid, owner text, named text, from_count int8"
+        columns += ", to_count int8, root_before bytea, root_after bytea"
+        user_ids = [self._user_of(each) for each in segment.runs]
+        with Copies(db, whole=self.whole) as copies, Spill(db, "runs", columns) as runs:
+            for each, user_id, run_id in zip(segment.runs, user_ids, self._run_ids, strict=False):
+                if user_id is None:
+                    continue
+                owner, named = owners.nearby_owner(user_id, each.owner), owners.parse(each.owner)
+                names = owner and str(owner), str(named) if named and named != owner else None
                 span = each.rows[0].leaf_index, each.rows[-1].leaf_index + 1
-                roots = each.root_before, each.root_after
-                runs.add(run_id, name, user_id, each.owner, *span, *roots)
+                runs.add(run_id, name, user_id, *names, *span, each.root_before, each.root_after)
                 for row in each.rows:
                     copies.add_row(run_id, user_id, row)
 
-        columns = "user_id uuid, from_count int8, to_count int8, tx_signature text, slot int8"
-        with Spill(db, "archived_batches", columns) as batches:
-            for b in segment.batches:
-                batches.add(b.user_id, b.from_count, b.to_count, b.tx_signature, b.slot)
+        columns = "user_id uuid, from_count int8, to_count int8, root bytea, tx_signature text"
+        with Spill(db, "archived_batches", f"{columns}, slot int8") as batches:
+            for batch in segment.batches:
+                batches.add(*msgspec.structs.astuple(batch))
         columns = "segment text, id text, owner_pubkey text, digest bytea, created_at timestamptz"
         with Spill(db, "archived_api_keys", f"{columns}, revoked_at timestamptz") as api_keys:
             for key in segment.api_keys:
@@ -145,3 +196,20 @@ class Stager:
         with Spill(db, "archived_write_offs", "segment text") as write_offs:
             for lost in segment.writes_off:
                 write_offs.add(lost)
+        if None in user_ids:
+            raise DamageError("it holds memories of no owner or data key that is known")
+
+    def _user_of(self, stretch: Run) -> UUID | None:
+        """Release 0.1 could name the wrong owner. A row's checksum covers the right user's id."""
+        if not stretch.rows:
+            return None
+        row, named = stretch.rows[0], owners.parse(stretch.owner)
+        if named and row.is_intact(user_id := user_id_of(named)):
+            return user_id
+        if (key_id := row.memory.data_key_id) not in self._holders:
+            holders = """
+                SELECT user_id FROM archived_keys WHERE id = :id
+                UNION SELECT user_id FROM data_keys WHERE id = :id
+            """
+            self._holders[key_id] = list(run(self.desk.db, holders, id=key_id).scalars())
+        return next(filter(row.is_intact, self._holders[key_id]), None)

@@ -2,16 +2,19 @@
 
 import click
 
+from moorlog.archive import starting
+from moorlog.archive.bucket import open_bucket
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.chain.reading import read_registry
-from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.cli.opening import open_database, open_gateway
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.errors import InputError, MoorlogError
 from moorlog.settings import InitSettings, Settings
 from moorlog.store import deployment
 from moorlog.store.deployment import Deployment
+from moorlog.store.encryption import MasterKeys
 
 
 @click.command()
@@ -31,7 +34,8 @@ def init(as_json: bool) -> None:
 def initialise(settings: InitSettings | Settings) -> Program:
     created = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
     program = Program(settings.program_id, settings.registry or created.registry)
-    engine = open_vault(settings).engine
+    engine, bucket = open_database(settings), open_bucket(settings.archive_url)
+    master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
     with engine.connect() as db:
         pinned = deployment.read(db)
     with open_gateway(settings) as gateway:
@@ -40,6 +44,8 @@ def initialise(settings: InitSettings | Settings) -> Program:
             raise MoorlogError(
                 f"this database is anchored to {pinned}, but the settings name {here}"
             )
+        with engine.connect() as db:
+            starting.check(db, bucket, master_keys, here)
         if read_registry(gateway, program, "confirmed") is None:
             if program != created:
                 raise InputError(
@@ -48,6 +54,7 @@ def initialise(settings: InitSettings | Settings) -> Program:
                 )
             _create_registry(gateway, program, settings)
     with engine.begin() as db:
+        starting.start(db, bucket, master_keys, here)
         deployment.pin(db, here)
     engine.dispose()
     return program

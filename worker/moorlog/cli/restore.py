@@ -59,4 +59,6 @@ def _summary(restored: Restored) -> str:
     found = ", ".join(f"{count:,} {kind}" for kind, count in restored.found.items())
     done = f"Rebuilt {restored.logs:,} logs, and wrote {restored.memories:,} memories."
     left = "The audit is clean." if restored.audit.ok else "What is listed above is beyond repair."
+    if restored.started_archive:
+        done += " The archive was missing, and has been written anew from Postgres."
     return f"Found: {found or 'commits that Postgres lacked'}.\n{done} {left}"

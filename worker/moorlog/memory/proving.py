@@ -53,6 +53,9 @@ def prove(
         tree.check_inclusion(bytes.fromhex(view.leaf_hash), index, siblings, batch.tip)
     except tree.ProofError:
         raise DamageError(f"the stored tree of {owner} is damaged: run `moorlog audit`") from None
+    consistency = stored.hashes(link)
+    if tip and not _extends(tip, batch.tip, consistency):
+        consistency = []  # the log has diverged, so only the batch's transaction can vouch for it
     directions = tree.directions(index, batch.to_count)
     return replace(
         bundle,
@@ -60,7 +63,7 @@ def prove(
         batch_root=batch.merkle_root.hex(),
         batch_count=batch.to_count,
         tx_signature=batch.tx_signature,
-        consistency=[each.hex() for each in stored.hashes(link)] if tip else None,
+        consistency=[each.hex() for each in consistency] if tip else None,
     )
 
 
@@ -75,6 +78,13 @@ def prove_consistency(vault: Vault, owner: Pubkey, old_size: int, new_size: int)
             raise InputError(f"to must be at most {folded}, which is as far as the log is swept")
         spans = tree.consistency_spans(old_size, new_size) if old_size else []
         return tiles.read(db, {user_id: spans})[user_id].hashes(spans)
+
+
+def _extends(new: Tip, old: Tip, proof: list[bytes]) -> bool:
+    with suppress(tree.ProofError):
+        tree.check_consistency(old, new, proof)
+        return True
+    return False
 
 
 def _read_tip(gateway: Gateway, program: Program, owner: Pubkey) -> Tip | None:

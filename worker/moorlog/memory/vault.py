@@ -23,7 +23,7 @@ class Vault:
         """Refuses a wrong master key, before anything is written under it."""
         master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
         with engine.begin() as db:
-            wrapped = keys.read_secret(db) or secret.establish(
+            wrapped = keys.read_secret(db) or secret.adopt(
                 db, open_bucket(settings.archive_url), master_keys
             )
         return cls(engine, master_keys, wrapped.unwrap(master_keys))

@@ -1,0 +1,63 @@
+"""Starting an archive for `moorlog init`, or finding that it is this deployment's already.
+
+Only `init` and `restore` start one. To anything else, an empty archive is one that went missing.
+"""
+
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from moorlog.archive import ownership, reading, secret
+from moorlog.archive.bucket import ArchiveError, Bucket
+from moorlog.archive.segment import SEGMENTS
+from moorlog.store import deployment, keys
+from moorlog.store.deployment import Deployment
+from moorlog.store.encryption import DamageError, MasterKeys, RootSecret
+
+
+def check(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deployment) -> None:
+    """Refuse an archive that this deployment may not start or use. Writes nothing."""
+    ownership.check(bucket, here)
+    ours, theirs = keys.read_secret(db), secret.read(bucket)
+    if ours:
+        ours.unwrap(master_keys)
+    if theirs is None:
+        if deployment.has_archived(db):
+            raise secret.MissingError
+        if any(reading.names(bucket, SEGMENTS)):
+            raise ArchiveError(
+                f"the archive holds segments, but not the {secret.NAME} that opens them: "
+                "bring that back, or name an empty archive"
+            )
+        return
+    if ours:
+        secret.check_same(ours, theirs)
+    opened = (ours or theirs).unwrap(master_keys)
+    owner = ownership.read(bucket) or _first_writer(bucket, opened) or deployment.read(db)
+    if owner is None:
+        raise ArchiveError(
+            "the archive was started for another database: name an empty one, "
+            "or run `moorlog restore` if this database replaces that one"
+        )
+    if owner != here:
+        raise ownership.TakenError(owner)
+
+
+def start(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deployment) -> None:
+    """The claim goes first, so that an interrupted `init` knows the archive for its own."""
+    bucket.create()
+    ownership.claim(bucket, here)
+    if secret.read(bucket) is None:
+        secret.write(bucket, keys.read_secret(db) or secret.generate(master_keys))
+    if keys.read_secret(db) is None:
+        secret.adopt(db, bucket, master_keys)
+    secret.public_key(db, bucket)  # raises if another `init` wrote a different secret meanwhile
+
+
+def _first_writer(bucket: Bucket, opened: RootSecret) -> Deployment | None:
+    """An archive without a claim belongs to the deployment that its oldest segment names."""
+    for name in sorted(reading.names(bucket, SEGMENTS)):
+        with suppress(DamageError):
+            if (segment := reading.read_segment(bucket, name, opened)) and segment.deployment:
+                return segment.deployment
+    return None
