@@ -26,4 +26,4 @@ def test_the_page_deploys_the_program_where_old_versions_are_banned(agave):
 def test_the_page_anchors_a_memory_and_makes_the_program_final(agave, stack):
     assert re.search(r"^verified", agave.transcript, re.MULTILINE)
     assert re.search(r"^warning +program", agave.transcript, re.MULTILINE)  # before the last step
-    assert re.match(r"ok +program .* nobody can upgrade", stack.run("doctor", "program").stdout)
+    assert f"{agave.program_id}, which nobody can upgrade" in stack.run("doctor", "program").stdout

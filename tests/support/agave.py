@@ -23,8 +23,8 @@ RPC_URL = "http://127.0.0.1:8899"
 # The CLI gets a configuration and a wallet of its own, so that the developer's are never used.
 _PROLOGUE = """
 cd "$1"
-solana() { command solana --config solana.yml "$@"; }
-solana config set --keypair wallet.json
+solana() { command solana --config "$PWD/solana.yml" "$@"; }
+solana config set --url "$RPC_URL" --keypair wallet.json
 """
 
 
