@@ -4,11 +4,12 @@ import pytest
 from click.testing import CliRunner
 from solders.keypair import Keypair
 
+from moorlog.anchoring.sweep import sweep
 from moorlog.audit.checkup import CHECKS, check_up
 from moorlog.cli import main
 from moorlog.dev.folder import free_port
-from tests.support.logs import tamper
-from tests.support.proxy import Proxy
+from tests.support.logs import context_of, new_owner, tamper, write
+from tests.support.proxy import Proxy, error
 
 NO_DAEMONS = {"worker": "failed", "beat": "failed"}
 
@@ -81,3 +82,13 @@ def test_the_command_runs_the_named_checks_and_exits_1_if_one_fails(stack):
     report = json.loads(failed.stdout)
     assert (failed.exit_code, report["ok"]) == (1, False)
     assert report["checks"][-1]["detail"] == "no beat is running"
+
+
+def test_a_node_that_answers_the_checks_and_refuses_the_workers_is_not_passed(stack):
+    write(stack, new_owner())
+    with Proxy(stack.rpc.url) as provider:
+        provider.inject(error(-32601, "Method not found"), "sendTransaction")
+        with context_of(stack, rpc_url=provider.url) as context:
+            sweep(context)
+        *_, found = check_up(stack.env | {"MOORLOG_RPC_URL": provider.url}, ["alarms"])
+    assert found.verdict == "failed" and "sendTransaction" in found.detail

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
         AuthenticationError,
         ConflictError,
         NotFoundError,
+        QuotaExceededError,
         RateLimitedError,
+        StalledError,
+        SuspendedError,
     )
     from moorlog.client.synchronous import Moorlog
     from moorlog.client.verifier import Verifier, read_user_commit
@@ -40,7 +43,10 @@ __all__ = [
     "MoorlogError",
     "NotFoundError",
     "PendingError",
+    "QuotaExceededError",
     "RateLimitedError",
+    "StalledError",
+    "SuspendedError",
     "UnknownError",
     "VerificationError",
     "Verifier",

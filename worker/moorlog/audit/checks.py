@@ -28,7 +28,7 @@ from moorlog.settings import (
     RpcSettings,
     VaultSettings,
 )
-from moorlog.store import deployment, keys, tallies
+from moorlog.store import alarms, deployment, keys, tallies
 from moorlog.store.database import connect
 from moorlog.store.encryption import MasterKeys
 from moorlog.store.migrations import require_current
@@ -151,6 +151,14 @@ class Checks:
         settings = VaultSettings.of(self._variables)
         self._secret.unwrap(MasterKeys(settings.master_key, settings.previous_master_key))
         return "opens this database's keys"
+
+    def alarms(self) -> str:
+        """A node can answer every check here, and still refuse what the workers ask of it."""
+        with self._engine.connect() as db:
+            raised = alarms.read(db)
+        if raised:
+            raise MoorlogError("; ".join(f"{each.name}: {each.detail}" for each in raised))
+        return "the workers have raised none"
 
     def _running(self, daemon: Daemon) -> str:
         if not getattr(self._presence, daemon):

@@ -57,6 +57,11 @@ CHECKS = {
     "master-key": _Check(
         Checks.master_key, ("schema",), "Set MOORLOG_MASTER_KEY to this deployment's key."
     ),
+    "alarms": _Check(
+        Checks.alarms,
+        ("schema", "authority", "balance", "archive"),
+        "See MoorlogAlarm in the runbook. Once its cause is gone, the next sweep clears an alarm.",
+    ),
 }
 
 
