@@ -17,7 +17,17 @@ from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
 from moorlog.proof.tree import Span
-from moorlog.store import alarms, api_keys, batches, deployment, keys, logs, memories, tiles
+from moorlog.store import (
+    alarms,
+    api_keys,
+    batches,
+    deployment,
+    keys,
+    logs,
+    memories,
+    suspensions,
+    tiles,
+)
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
@@ -72,9 +82,10 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
 
     finalized = batches.take_unarchived(db, _SEGMENT_RECORDS)
     changed_keys = api_keys.unarchived(db, _SEGMENT_RECORDS)
-    if not (spans or finalized or changed_keys):
+    suspended = suspensions.unarchived(db, _SEGMENT_RECORDS)
+    if not (spans or finalized or changed_keys or suspended):
         return False
-    segment = Segment(deployment.read(db), runs, finalized, changed_keys)
+    segment = Segment(deployment.read(db), runs, finalized, changed_keys, suspensions=suspended)
     name = write_segment(db, context.bucket, segment, new_keys)
 
     logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling
@@ -84,10 +95,11 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     logs.advance(db, grown)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
     api_keys.mark_archived(db, changed_keys)
+    suspensions.mark_archived(db, suspended)
     clear_alarms(db, "archive_unavailable")
     leaf_count = sum(len(run.rows) for run in runs)
     log.info("archived", segment=name, logs=len(runs), leaves=leaf_count, batches=len(finalized))
-    is_full = _SEGMENT_RECORDS in (len(finalized), len(changed_keys))
+    is_full = _SEGMENT_RECORDS in (len(finalized), len(changed_keys), len(suspended))
     return is_full or not took_all or len(page) == page_size
 
 

@@ -18,6 +18,7 @@ from moorlog.store.deployment import Deployment
 from moorlog.store.encryption import DamageError, RootSecret
 from moorlog.store.keys import WrappedKey
 from moorlog.store.memories import Row
+from moorlog.store.suspensions import Suspension
 
 SEGMENTS = "segments"
 KEYS = "keys"
@@ -53,6 +54,7 @@ class Segment(msgspec.Struct, frozen=True):
     batches: list[Finalized] = []
     api_keys: list[ApiKey] = []
     writes_off: list[str] = []  # lost or corrupt segments, which nobody need look for again
+    suspensions: list[Suspension] = []
 
 
 class KeyFile(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Restoring users, their data keys, and API keys. A good copy is taken from either side."""
+"""Restoring users, their data keys, and who has access. A good copy is taken from either side."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from moorlog.audit.bit_flips import mend_key
 from moorlog.audit.desk import IN_PAGE
-from moorlog.audit.mirror import TRUE_API_KEYS
+from moorlog.audit.mirror import KEYS_OF_REVOKED_KEYS, LOST_SUSPENSIONS, TRUE_API_KEYS
 from moorlog.audit.rows import key_fault
-from moorlog.store import keys
+from moorlog.store import api_keys, keys, memories, sign_ins
 from moorlog.store.database import run
 from moorlog.store.encryption import MasterKeys
 from moorlog.store.keys import WrappedKey
@@ -93,6 +93,7 @@ def give_keys(db: Connection, page: list[UUID], master_keys: MasterKeys) -> None
     if keyless := set(page) - {key.user_id for key in keys.read(db, page)}:
         master_key_id = keys.hold_master_key_id(db)
         keys.add(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in keyless])
+    memories.recount_sizes(db, page)
 
 
 def restore_api_keys(db: Connection) -> None:
@@ -100,15 +101,37 @@ def restore_api_keys(db: Connection) -> None:
     run(
         db,
         f"""
-        INSERT INTO api_keys AS k (id, owner_pubkey, digest, created_at, revoked_at, archived)
+        INSERT INTO api_keys AS k
+            (id, owner_pubkey, digest, created_at, made_with, revoked_at, archived)
         SELECT *, true FROM ({TRUE_API_KEYS}) a
         WHERE NOT EXISTS (
             SELECT FROM api_keys
             WHERE (id, owner_pubkey, digest) = (a.id, a.owner_pubkey, a.digest)
+              AND made_with IS NOT DISTINCT FROM a.made_with
               AND (revoked_at IS NOT NULL OR a.revoked_at IS NULL))
         ON CONFLICT (id) DO UPDATE SET
             owner_pubkey = excluded.owner_pubkey, digest = excluded.digest,
+            made_with = excluded.made_with,
             revoked_at = least(k.revoked_at, excluded.revoked_at),
             archived = k.revoked_at IS NULL OR excluded.revoked_at IS NOT NULL
+        """,
+    )
+    orphans = run(db, f"SELECT id FROM ({KEYS_OF_REVOKED_KEYS}) orphans")
+    api_keys.revoke(db, orphans.scalars().all())
+    restore_suspensions(db)
+    sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
+
+
+def restore_suspensions(db: Connection) -> None:
+    """A lifting wins, whichever side knows of it."""
+    run(
+        db,
+        f"""
+        INSERT INTO suspensions AS s (id, owner_pubkey, suspended_at, lifted_at, archived)
+        SELECT *, true FROM ({LOST_SUSPENSIONS}) lost
+        ON CONFLICT (id) DO UPDATE SET
+            owner_pubkey = excluded.owner_pubkey,
+            lifted_at = least(s.lifted_at, excluded.lifted_at),
+            archived = s.lifted_at IS NULL OR excluded.lifted_at IS NOT NULL
         """,
     )

@@ -58,7 +58,9 @@ CREATE TEMP TABLE archived_keys (
 CREATE INDEX ON archived_keys (user_id);
 CREATE TEMP TABLE archived_api_keys (
     segment text, id text, owner_pubkey text, digest bytea,
-    created_at timestamptz, revoked_at timestamptz);
+    created_at timestamptz, revoked_at timestamptz, made_with text);
+CREATE TEMP TABLE archived_suspensions (
+    id uuid, owner_pubkey text, suspended_at timestamptz, lifted_at timestamptz);
 CREATE TEMP TABLE archived_write_offs (segment text);
 """
 

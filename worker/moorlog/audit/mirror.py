@@ -37,9 +37,27 @@ API_KEY_IS_UNARCHIVED = """
         SELECT FROM archived_api_keys a
         WHERE a.id = k.id AND (a.revoked_at IS NOT NULL OR k.revoked_at IS NULL))
 """
+SUSPENSION_IS_UNARCHIVED = """
+    archived AND NOT EXISTS (
+        SELECT FROM archived_suspensions a
+        WHERE a.id = s.id AND (a.lifted_at IS NOT NULL OR s.lifted_at IS NULL))
+"""
+# Each suspension that the archive holds and Postgres does not, or holds without its lifting.
+LOST_SUSPENSIONS = """
+    SELECT * FROM (
+        SELECT DISTINCT ON (id) * FROM archived_suspensions ORDER BY id, lifted_at NULLS LAST) a
+    WHERE NOT EXISTS (
+        SELECT FROM suspensions s WHERE (s.id, s.owner_pubkey) = (a.id, a.owner_pubkey)
+          AND (s.lifted_at IS NOT NULL OR a.lifted_at IS NULL))
+"""
+# A stale database accepts a key that was revoked, and so lets it make more.
+KEYS_OF_REVOKED_KEYS = """
+    SELECT made.* FROM api_keys made JOIN api_keys maker ON maker.id = made.made_with
+    WHERE made.revoked_at IS NULL AND maker.revoked_at IS NOT NULL
+"""
 # Each API key as it was first archived, and revoked if it ever was.
 TRUE_API_KEYS = """
-    SELECT DISTINCT ON (id) id, owner_pubkey, digest, created_at,
+    SELECT DISTINCT ON (id) id, owner_pubkey, digest, created_at, made_with,
            min(revoked_at) OVER (PARTITION BY id) AS revoked_at
     FROM archived_api_keys ORDER BY id, segment COLLATE "C"
 """
@@ -59,6 +77,7 @@ def check_mirror(stager: Stager) -> None:
             _check_keys(db)
             _check_batches(db)
             _check_api_keys(db)
+            _check_suspensions(db)
 
 
 def _check_objects(db: Connection) -> None:
@@ -181,10 +200,21 @@ def _check_api_keys(db: Connection) -> None:
             WHEN k.digest IS NULL THEN 'it is in the archive, but not in Postgres'
             WHEN (k.owner_pubkey, k.digest) <> (a.owner_pubkey, a.digest)
                 THEN 'its digest or its owner is not what was archived'
+            WHEN k.made_with IS DISTINCT FROM a.made_with
+                THEN 'the key that it was made with is not what was archived'
             WHEN k.revoked_at IS NULL AND a.revoked_at IS NOT NULL
                 THEN 'it was revoked, but Postgres accepts it'
             END AS fault) judged
         WHERE fault IS NOT NULL
+        """,
+    )
+    findings.add_each(
+        db,
+        "api_key",
+        f"""
+        SELECT NULL, NULL, NULL, format('API key %s of %s', id, owner_pubkey),
+               'it was made with a key that is revoked, but Postgres accepts it'
+        FROM ({KEYS_OF_REVOKED_KEYS}) orphans
         """,
     )
     findings.add_each(
@@ -195,4 +225,20 @@ def _check_api_keys(db: Connection) -> None:
                'the archive lacks it, or its revocation'
         FROM api_keys k WHERE {API_KEY_IS_UNARCHIVED}
         """,
+    )
+
+
+def _check_suspensions(db: Connection) -> None:
+    named = "SELECT NULL, NULL, NULL, format('suspension of %s', owner_pubkey), :detail"
+    findings.add_each(
+        db,
+        "missing",
+        f"{named} FROM ({LOST_SUSPENSIONS}) lost",
+        detail="Postgres lacks it, or its lifting",
+    )
+    findings.add_each(
+        db,
+        "unarchived",
+        f"{named} FROM suspensions s WHERE {SUSPENSION_IS_UNARCHIVED}",
+        detail="the archive lacks it, or its lifting",
     )

@@ -14,7 +14,7 @@ from moorlog.audit.desk import Desk
 from moorlog.audit.rows import key_fault
 from moorlog.audit.staging import KEY_FILE
 from moorlog.proof.tree import Span
-from moorlog.store import api_keys, batches, deployment, keys, memories, tiles
+from moorlog.store import api_keys, batches, deployment, keys, memories, suspensions, tiles
 from moorlog.store.database import run, stream
 from moorlog.store.encryption import MasterKeys
 from moorlog.store.keys import WrappedKey
@@ -176,16 +176,23 @@ def _archive_records(desk: Desk) -> None:
         run(db, f"UPDATE batches b SET archived = false WHERE {mirror.BATCH_IS_UNARCHIVED}")
     with db.begin():
         run(db, f"UPDATE api_keys k SET archived = false WHERE {mirror.API_KEY_IS_UNARCHIVED}")
+    with db.begin():
+        lost = mirror.SUSPENSION_IS_UNARCHIVED
+        run(db, f"UPDATE suspensions s SET archived = false WHERE {lost}")
     is_full = True
     while is_full:
         with db.begin():
             finalized = batches.take_unarchived(db, _RECORDS)
             changed_keys = api_keys.unarchived(db, _RECORDS)
-            if finalized or changed_keys:
-                segment = Segment(deployment.read(db), [], finalized, changed_keys)
+            suspended = suspensions.unarchived(db, _RECORDS)
+            if finalized or changed_keys or suspended:
+                segment = Segment(
+                    deployment.read(db), [], finalized, changed_keys, suspensions=suspended
+                )
                 write_segment(db, desk.site.bucket, segment)
                 api_keys.mark_archived(db, changed_keys)
-        is_full = _RECORDS in (len(finalized), len(changed_keys))
+                suspensions.mark_archived(db, suspended)
+        is_full = _RECORDS in (len(finalized), len(changed_keys), len(suspended))
 
 
 def _write_off(desk: Desk, set_aside: bool) -> None:

@@ -85,7 +85,7 @@ class Stager:
                 db,
                 """
                 TRUNCATE objects, runs, copies, archived_batches, archived_keys, archived_api_keys,
-                         archived_write_offs
+                         archived_suspensions, archived_write_offs
                 """,
             )
             with Spill(db, "objects", "name text") as objects:
@@ -190,9 +190,14 @@ class Stager:
             for batch in segment.batches:
                 batches.add(*msgspec.structs.astuple(batch))
         columns = "segment text, id text, owner_pubkey text, digest bytea, created_at timestamptz"
-        with Spill(db, "archived_api_keys", f"{columns}, revoked_at timestamptz") as api_keys:
+        columns += ", revoked_at timestamptz, made_with text"
+        with Spill(db, "archived_api_keys", columns) as api_keys:
             for key in segment.api_keys:
                 api_keys.add(name, *msgspec.structs.astuple(key))
+        columns = "id uuid, owner_pubkey text, suspended_at timestamptz, lifted_at timestamptz"
+        with Spill(db, "archived_suspensions", columns) as suspensions:
+            for suspension in segment.suspensions:
+                suspensions.add(*msgspec.structs.astuple(suspension))
         with Spill(db, "archived_write_offs", "segment text") as write_offs:
             for lost in segment.writes_off:
                 write_offs.add(lost)

@@ -30,6 +30,7 @@ class KeyView(msgspec.Struct, frozen=True, rename="camel"):
     owner: str
     created_at: datetime
     revoked_at: datetime | None
+    made_with: str | None
 
 
 class NewKey(KeyView, frozen=True, rename="camel"):
@@ -113,4 +114,4 @@ def _digest(vault: Vault, owner: str, key: str) -> bytes:
 
 def _view(key: api_keys.ApiKey) -> KeyView:
     revoked_at = key.revoked_at and key.revoked_at.astimezone(UTC)
-    return KeyView(key.id, key.owner, key.created_at.astimezone(UTC), revoked_at)
+    return KeyView(key.id, key.owner, key.created_at.astimezone(UTC), revoked_at, key.made_with)

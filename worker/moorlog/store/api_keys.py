@@ -17,12 +17,13 @@ class ApiKey(msgspec.Struct, frozen=True, array_like=True):
     digest: bytes
     created_at: datetime
     revoked_at: datetime | None
+    made_with: str | None = None  # the archives of release 0.1 lack it
 
 
 # Where a key stands in its owner's list: whether it is revoked, when it was made, and its id.
 Place = tuple[bool, datetime, str]
 
-_COLUMNS = "id, owner_pubkey, digest, created_at, revoked_at"
+_COLUMNS = "id, owner_pubkey, digest, created_at, revoked_at, made_with"
 _PLACE = "revoked_at IS NOT NULL, created_at, id"
 
 

@@ -158,6 +158,22 @@ def _record(db: Connection, appends: Sequence[_Append]) -> None:
     )
 
 
+def recount_sizes(db: Connection, user_ids: Collection[UUID]) -> None:
+    """Set what these logs count against their quotas from their rows. The caller locks them."""
+    run(
+        db,
+        """
+        UPDATE users SET stored_bytes = (
+            SELECT coalesce(sum(length(ciphertext) + octet_length(CAST(metadata AS text))), 0)
+                   + count(*) * :overhead
+            FROM memories WHERE user_id = users.id)
+        WHERE id = ANY(CAST(:user_ids AS uuid[]))
+        """,
+        overhead=ROW_OVERHEAD,
+        user_ids=list(user_ids),
+    )
+
+
 def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
     """One span of each log, in order, as it is stored: the caller checks for gaps and damage."""
     found = fetch(

@@ -36,3 +36,7 @@ def end(db: Connection, owner: str, sign_in_id: UUID) -> bool:
     """False if it had ended already."""
     access.lock(db, owner)
     return run(db, "DELETE FROM sign_ins WHERE id = :id", id=sign_in_id).rowcount == 1
+
+
+def end_all(db: Connection) -> None:
+    run(db, "DELETE FROM sign_ins")

@@ -4,8 +4,9 @@ Each suspension is a row that can be lifted once, as a key is revoked once. So t
 table merge without a clock: take the rows of both, and let a lifting win.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import msgspec
 from sqlalchemy import Connection
@@ -14,19 +15,28 @@ from moorlog.store import access
 from moorlog.store.database import run
 
 
+class Suspension(msgspec.Struct, frozen=True, array_like=True):
+    id: UUID
+    owner: str
+    suspended_at: datetime
+    lifted_at: datetime | None
+
+
 class Suspended(msgspec.Struct, frozen=True, rename="camel"):
     owner: str
     suspended_at: datetime
 
 
 def suspend(db: Connection, owner: str) -> bool:
-    """False if the owner is suspended already."""
+    """False if the owner was suspended already.
+
+    It adds a row even so: if the database is stale, a restore may yet lift the earlier one.
+    """
     access.lock(db, owner)
-    if is_suspended(db, owner):
-        return False
+    is_new = not is_suspended(db, owner)
     added = "INSERT INTO suspensions (id, owner_pubkey) VALUES (:id, :owner)"
     run(db, added, id=uuid4(), owner=owner)
-    return True
+    return is_new
 
 
 def lift(db: Connection, owner: str) -> bool:
@@ -57,3 +67,31 @@ def in_force(db: Connection) -> list[Suspended]:
         """,
     )
     return [Suspended(owner, since.astimezone(UTC)) for owner, since in rows]
+
+
+def unarchived(db: Connection, limit: int) -> list[Suspension]:
+    """Takes no lock, so that the operator never waits for a sweep."""
+    rows = run(
+        db,
+        """
+        SELECT id, owner_pubkey, suspended_at, lifted_at FROM suspensions WHERE NOT archived
+        ORDER BY id LIMIT :limit
+        """,
+        limit=limit,
+    )
+    return [Suspension(*row) for row in rows]
+
+
+def mark_archived(db: Connection, archived: Sequence[Suspension]) -> None:
+    """One that was lifted meanwhile stays due."""
+    if archived:
+        run(
+            db,
+            """
+            UPDATE suspensions SET archived = true
+            WHERE id = ANY(CAST(:ids AS uuid[]))
+              AND (lifted_at IS NULL OR id = ANY(CAST(:lifted AS uuid[])))
+            """,
+            ids=[each.id for each in archived],
+            lifted=[each.id for each in archived if each.lifted_at],
+        )
