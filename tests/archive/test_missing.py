@@ -102,3 +102,19 @@ def test_init_puts_no_new_secret_over_old_segments(stack):
     with pytest.raises(ArchiveError, match="holds segments"):
         initialise(stack.settings)
     assert not (stack.archive / "root-secret.json").exists()
+
+
+def test_a_volume_that_goes_just_before_the_put_gets_nothing_anchored(stack, monkeypatch):
+    def unmount_and_put(*arguments):
+        if not (stack.folder / "volume").exists():
+            stack.archive.rename(stack.folder / "volume")
+            stack.archive.mkdir()
+        put(*arguments)
+
+    write(stack, new_owner())
+    with context_of(stack) as context:
+        put = context.bucket.put
+        monkeypatch.setattr(context.bucket, "put", unmount_and_put)
+        sweep(context)
+    assert query(stack, "SELECT name FROM alarms") == [("archive_unavailable",)]
+    assert query(stack, "SELECT FROM batches") == []

@@ -154,3 +154,14 @@ def test_objects_that_are_sealed_to_another_key_are_named_and_left_as_they_are(s
     assert rotate_master_key(stack.engine, bucket, vault_of(stack).master_keys).problems == []
     for name in names(second):
         assert (stack.archive / name).read_bytes() == (second.archive / name).read_bytes()
+
+
+def test_a_database_that_init_never_saw_writes_nothing_to_anothers_archive(stack, second):
+    lose_database(second)
+    second.env |= {name: stack.env[name] for name in ("MOORLOG_ARCHIVE_URL", "MOORLOG_MASTER_KEY")}
+    before = names(stack)
+    write(second, new_owner())
+    with context_of(second) as context:
+        sweep(context)
+    assert names(stack) == before
+    assert "belongs to another deployment" in query(second, "SELECT detail FROM alarms")[0].detail

@@ -4,8 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from moorlog import AuthenticationError, Bundle, PendingError
-from moorlog.client.errors import QuotaExceededError, StalledError, SuspendedError
+from moorlog import (
+    AuthenticationError,
+    Bundle,
+    PendingError,
+    QuotaExceededError,
+    StalledError,
+    SuspendedError,
+)
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof.leaf import draft

@@ -1,7 +1,6 @@
 """A running `moorlog api`, and callers to try it with."""
 
 import json
-import os
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -123,8 +122,7 @@ class Api:
 @contextmanager
 def shared_stack(services, template, tmp_path_factory):
     """What the `stack` fixture gives, for fixtures that outlast one test."""
-    folder, outside_node = tmp_path_factory.mktemp("api"), os.environ.get("MOORLOG_TEST_RPC_URL")
-    with Deployment(services, template, folder, outside_node) as stack:
+    with Deployment(services, template, tmp_path_factory.mktemp("api")) as stack:
         yield stack
 
 

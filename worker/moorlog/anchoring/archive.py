@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, clear_alarms, stall
+from moorlog.archive import ownership
 from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
@@ -85,7 +86,12 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     suspended = suspensions.unarchived(db, _SEGMENT_RECORDS)
     if not (spans or finalized or changed_keys or suspended):
         return False
-    segment = Segment(deployment.read(db), runs, finalized, changed_keys, suspensions=suspended)
+    pinned = deployment.read(db)
+    # A database that `init` never saw names no deployment, so the settings must speak for it.
+    owner = None if pinned else ownership.read(context.bucket)
+    if owner and owner.registry != str(context.program.registry):
+        raise ownership.TakenError(owner)
+    segment = Segment(pinned, runs, finalized, changed_keys, suspensions=suspended)
     name = write_segment(db, context.bucket, segment, new_keys)
 
     logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling

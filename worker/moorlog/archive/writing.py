@@ -26,6 +26,7 @@ def write_segment(
     if keys:  # first, so that no segment is ever there without them
         bucket.put(key_file_name(name), pack(KeyFile(list(keys)), public_key))
     bucket.put(name, data)
+    secret.public_key(db, bucket)  # again: the archive's volume may have gone since the first look
     run(
         db,
         """
