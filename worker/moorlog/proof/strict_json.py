@@ -7,6 +7,8 @@ from typing import Any
 from moorlog.errors import InputError
 
 MAX_SAFE_INTEGER = 2**53 - 1
+# Keys count too. The largest metadata holds about 32,000, and each may take 90 bytes once parsed.
+MAX_VALUES = 100_000
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -28,7 +30,24 @@ _STORED = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys, parse_int=_a
 
 def parse_input(text: str) -> Any:
     """Read new input. Integers stay exact, so that one too large can be refused, not rounded."""
+    if len(text) > MAX_VALUES and _has_too_many_values(text):
+        raise InputError(f"the JSON holds more than {MAX_VALUES:,} keys and values")
     return _parse(_INPUT, text)
+
+
+def _has_too_many_values(text: str) -> bool:
+    """Without parsing: outside strings, one of `[{,:` stands before each key and each value."""
+    if count_values(text) <= MAX_VALUES:
+        return False
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    if unescaped.count('"') > 2 * MAX_VALUES:
+        return True
+    return count_values("".join(unescaped.split('"')[::2])) > MAX_VALUES
+
+
+def count_values(text: str) -> int:
+    """About how many keys and values JSON holds. Punctuation in its strings counts too."""
+    return sum(map(text.count, "[{,:"))
 
 
 def parse_stored(text: str) -> Any:
