@@ -51,7 +51,7 @@ def test_a_warm_question_reads_only_what_is_new_and_its_hits(log, monkeypatch):
     log.recall("deploys")
     log.remember(CAT)
     read, read_at = set(), reading.read_at
-    monkeypatch.setattr(reading, "read_at", lambda *a: read.update(a[-1]) or read_at(*a))
+    monkeypatch.setattr(reading, "read_at", lambda *a, **k: read.update(a[-1]) or read_at(*a, **k))
     assert log.recall("deployment schedule") == [DEPLOYS]
     assert read == {0, 21}
 
@@ -148,7 +148,7 @@ def test_the_cache_notices_a_log_that_was_rolled_back_and_grew_again(stack, log)
     assert (log.recall("cello"), log.recall("deploys")) == (["Plays the cello."], [])
 
 
-@pytest.mark.parametrize("most_bytes", [0, 40_000])
+@pytest.mark.parametrize("most_bytes", [0, 44_000])
 def test_a_log_larger_than_the_cache_gets_the_same_answers(stack, log, new_ranker, most_bytes):
     small = new_ranker(cache_bytes=most_bytes)
     for each in [log, Log(stack, log.ranker), log]:

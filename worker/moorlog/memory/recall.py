@@ -2,13 +2,14 @@
 
 import re
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 from unicodedata import normalize
 
 from msgspec.structs import asdict
 from solders.pubkey import Pubkey
 
-from moorlog.memory import reading
+from moorlog.memory import pacing, reading
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import Metadata, canonical
 from moorlog.proof.views import Hit, MemoryView
@@ -22,6 +23,8 @@ SEARCH_SECONDS = 5.0
 # longer than any script needs are cut up.
 _MARKS = r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){32}"
 _ENDLESS_MARKS = re.compile(f"(?<={_MARKS})({_MARKS})")
+# A few thousand characters, and then on to a space or a full stop if one is near.
+_PIECE = re.compile(r".{1,4096}[^ \n。]{0,4096}", re.DOTALL)
 
 
 class Recalled(NamedTuple):
@@ -30,12 +33,19 @@ class Recalled(NamedTuple):
     rest: int | None
 
 
+def pieces_of(text: str) -> Iterator[str]:
+    """A long text is worked on in pieces, each of which takes little time and memory."""
+    for piece in _PIECE.finditer(text):
+        pacing.give_way()
+        yield piece[0]
+
+
 def fold(text: str) -> str:
     """One spelling for texts that differ only in case or Unicode form."""
     if text.isascii():
         return text.lower()
-    pieces = _ENDLESS_MARKS.split(text)
-    return "".join(normalize("NFKC", normalize("NFKD", piece).casefold()) for piece in pieces)
+    runs = (run for piece in pieces_of(text) for run in _ENDLESS_MARKS.split(piece))
+    return "".join(normalize("NFKC", normalize("NFKD", run).casefold()) for run in runs)
 
 
 class Filter:
@@ -71,7 +81,7 @@ def recall_substring(
         found = [view for view in found if wanted in fold(view.content)] if wanted else found
         for view in not_superseded(vault, owner, found):
             hits.append(Hit(**asdict(view), score=1.0))
-            size += len(view.content.encode()) + len(canonical(view.metadata))
+            size += reading.weight(view)
             if len(hits) == limit or size >= reading.PAGE_BYTES:
                 return Recalled(hits, view.leaf_index or None)
         if time.monotonic() > deadline:

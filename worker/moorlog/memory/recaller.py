@@ -2,9 +2,12 @@
 
 import math
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
-from threading import Lock, Thread
+from contextlib import contextmanager
+from threading import Lock, Semaphore, Thread
 from typing import TYPE_CHECKING, Literal
+from weakref import WeakValueDictionary
 
 import structlog
 from solders.pubkey import Pubkey
@@ -26,6 +29,9 @@ Mode = Literal["ranked", "substring"]
 
 MAX_HITS = 1_000
 RANKED_HITS = 10
+# Of one owner, with those that ingest and chat make.
+RECALLS_AT_ONCE = 2
+_TURN_WAIT = 20
 _LOAD_WAIT = 15
 _RELOAD_AFTER = 10
 
@@ -37,6 +43,7 @@ class Recaller:
         self._lock = Lock()
         self._loading: Future[Ranker] | None = None
         self._retry_at = 0.0
+        self._turns: WeakValueDictionary[Pubkey, Semaphore] = WeakValueDictionary()
 
     def recall(
         self,
@@ -51,16 +58,30 @@ class Recaller:
         """A blank query has nothing to rank by, so it is matched as a substring."""
         if mode == "substring" or not query.strip():
             limit = min(limit or MAX_HITS, MAX_HITS)
-            hits, rest = recall_substring(self._vault, owner, query, limit, metadata, before)
+            with self._turn(owner):
+                hits, rest = recall_substring(self._vault, owner, query, limit, metadata, before)
             return HitPage(hits, None if rest is None else str(rest))
         if before is not None:
             raise InputError("cursor: ranked recall has one page; ask for more with limit")
         limit = min(limit or RANKED_HITS, MAX_HITS)
-        return self._ranker().recall(owner, query, limit, metadata or {})
+        ranker = self._ranker()
+        with self._turn(owner):
+            return ranker.recall(owner, query, limit, metadata or {})
 
     def close(self) -> None:
         if (loading := self._loading) and loading.done() and not loading.exception():
             loading.result().close()
+
+    @contextmanager
+    def _turn(self, owner: Pubkey) -> Iterator[None]:
+        with self._lock:
+            turns = self._turns.setdefault(owner, Semaphore(RECALLS_AT_ONCE))
+        if not turns.acquire(timeout=_TURN_WAIT):
+            raise UnavailableError("this owner has too many recalls waiting: try again")
+        try:
+            yield
+        finally:
+            turns.release()
 
     def _ranker(self) -> "Ranker":
         with self._lock:

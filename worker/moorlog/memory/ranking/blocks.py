@@ -44,7 +44,7 @@ class Block:
         """Without vectors, until `fill`."""
         start, count = views[0].leaf_index, len(views)
         texts = [fold(view.content) for view in views]
-        terms = list(map(terms_of, texts))
+        terms = Postings.of(map(terms_of, texts), start)
         leaves = bytes.fromhex("".join(view.id for view in views))
         gone = (each for view in views for each in view.metadata.get("supersedes", ()))
         return cls(
@@ -53,8 +53,8 @@ class Block:
             leaves=np.frombuffer(leaves, np.uint8).reshape(count, 32),
             ids=np.array([hash(view.id) for view in views]),
             texts=texts,
-            lengths=np.array(list(map(len, terms))),
-            terms=Postings.of(terms, start),
+            lengths=np.bincount(terms.indices - start, terms.counts, count).astype(np.int64),
+            terms=terms,
             labels=Postings.of((labels_of(view.metadata) for view in views), start),
             superseded=np.fromiter(map(hash, gone), np.int64),
             vectors=np.zeros((count, width), np.float32),

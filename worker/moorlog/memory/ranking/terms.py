@@ -3,6 +3,7 @@
 A term is kept as its `hash`, which has 64 bits and a random key, and never leaves the process.
 """
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -14,6 +15,7 @@ from bm25s.stopwords import STOPWORDS_EN_PLUS
 from numpy.typing import NDArray
 from Stemmer import Stemmer
 
+from moorlog.memory.recall import pieces_of
 from moorlog.proof.leaf import Metadata, canonical
 
 Hashes = NDArray[np.int64]
@@ -24,13 +26,15 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khm
 _WORD = regex.compile(rf"({_UNSPACED}+)|([[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]+)", regex.V1)
 
 
-def terms_of(folded: str) -> list[int]:
+def terms_of(folded: str) -> Iterator[int]:
     """English stems without stop words, and pairs of characters where spaces mark no words."""
-    found = _WORD.findall(folded)
-    words = [word for _, word in found if word and word not in _STOP_WORDS]
     # A stemmer must not be shared between threads, and is cheap to make without its cache.
-    stems = Stemmer("english", 0).stemWords(words)
-    return list(map(hash, chain(stems, *(_pairs(run) for run, _ in found if run))))
+    stemmer = Stemmer("english", 0)
+    for piece in pieces_of(folded):
+        # Or it would let go of the interpreter at each word, and queue to get it back.
+        found = _WORD.findall(piece, concurrent=False)
+        stems = stemmer.stemWords([word for _, word in found if word and word not in _STOP_WORDS])
+        yield from map(hash, chain(stems, *(_pairs(run) for run, _ in found if run)))
 
 
 def labels_of(metadata: Metadata) -> list[int]:
@@ -55,12 +59,14 @@ class Postings(NamedTuple):
 
     @classmethod
     def of(cls, memories: Iterable[Iterable[int]], start: int) -> Self:
-        counted = [Counter(hashes) for hashes in memories]
-        return cls(
-            np.fromiter(chain.from_iterable(counted), np.int64),
-            np.repeat(np.arange(start, start + len(counted)), list(map(len, counted))),
-            np.fromiter(chain.from_iterable(each.values() for each in counted), np.int32),
-        )
+        # Only one memory's terms are Python objects at a time.
+        hashes, counts, sizes = array("q"), array("i"), []
+        for counted in map(Counter, memories):
+            hashes.extend(counted)
+            counts.extend(counted.values())
+            sizes.append(len(counted))
+        indices = np.repeat(np.arange(start, start + len(sizes)), sizes)
+        return cls(np.array(hashes, np.int64), indices, np.array(counts, np.int32))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
