@@ -4,13 +4,14 @@ import time
 from importlib.metadata import version
 
 import structlog
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from moorlog.api import agent, failures, health, keys, memories, page, sign_in, wire
+from moorlog.api import agent, failures, health, keys, limits, memories, page, sign_in, wire
 from moorlog.api.service import Service
+from moorlog.api.shares import Shares
 
 log = structlog.get_logger()
 
@@ -27,16 +28,22 @@ def create_app(service: Service) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
-    for part in (memories, agent, sign_in, keys, page, health):
-        app.include_router(part.router)
+    entrance, turn = Depends(limits.wait_to_enter), Depends(limits.wait_for_turn)
+    for part in (memories, agent):
+        app.include_router(part.router, dependencies=[entrance, turn])
+    # These are outside the owner's share, so that the owner can revoke a key that floods it.
+    for part in (sign_in, keys, page):
+        app.include_router(part.router, dependencies=[entrance])
+    app.include_router(health.router)
     failures.explain_in(app)
-    app.add_middleware(_Discreet)
+    app.add_middleware(limits.Limits, Shares())
+    app.add_middleware(_AccessLog)
     app.openapi()["components"].setdefault("schemas", {}).update(wire.SCHEMAS)
     return app
 
 
-class _Discreet:
-    """Keeps answers out of caches, and logs each by its route: never by what the caller sent."""
+class _AccessLog:
+    """Logs each answer by its route, never by what the caller sent, and keeps it out of caches."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
