@@ -18,7 +18,7 @@ import psutil
 from bench import table
 from bench.lab import FULL, QUICK, Lab
 from bench.results import Figure, Run
-from bench.rows import cost, flat, huge, idle, wide, writes
+from bench.rows import cost, crowded, flat, huge, idle, paced, wide, writes
 from moorlog.dev.services import Services
 from moorlog.logging import configure_logging
 
@@ -36,6 +36,8 @@ ROWS = {
     "seal": flat.seal,
     "proof": flat.proof,
     "memory": huge.memory,
+    "paced": paced.paced,
+    "crowded": crowded.crowded,
 }
 
 
@@ -67,7 +69,10 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
         for name in rows or ROWS:
             click.echo(f"{time.monotonic() - began:5.0f} s  {name}", err=True)
             for found in ROWS[name](lab):
-                (run.figures if isinstance(found, Figure) else run.counts).append(found)
+                if isinstance(found, Figure):
+                    run.figures.append(found)
+                else:
+                    run.counts.append(found)
             run.minutes = round((time.monotonic() - began) / 60, 1)
             if output:
                 output.write_bytes(msgspec.json.format(msgspec.json.encode(run), indent=1) + b"\n")

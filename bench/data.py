@@ -11,7 +11,7 @@ from solders.pubkey import Pubkey
 from bench.lab import Stack
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
-from moorlog.proof.leaf import Draft, Metadata, draft
+from moorlog.proof.leaf import MAX_CONTENT_BYTES, Draft, Metadata, draft
 from moorlog.store.encryption import user_id_of
 
 CONTENT_CHARACTERS = 1_000
@@ -30,6 +30,12 @@ def memory() -> tuple[str, Metadata]:
     """No two have the same metadata, so no cache helps with it."""
     start = _draw.randrange(len(_PROSE) - CONTENT_CHARACTERS)
     return _PROSE[start : start + CONTENT_CHARACTERS], {"source": "chat", "turn": next(_turns)}
+
+
+def large_content() -> str:
+    """As long as a memory may be."""
+    start = _draw.randrange(len(_PROSE))
+    return (_PROSE * (MAX_CONTENT_BYTES // len(_PROSE) + 2))[start : start + MAX_CONTENT_BYTES]
 
 
 def write_file(path: Path, writers: Iterable[Pubkey]) -> Path:

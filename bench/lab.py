@@ -32,6 +32,7 @@ class Scale:
     leaves: int  # in the huge log
     changed_users: int  # in a wide sweep
     idle_users: int
+    large_memories: int  # of 1 MiB each, in one log
     seconds: int  # of each repeat that runs against the clock
 
 
@@ -41,10 +42,17 @@ FULL = Scale(
     leaves=1_000_000,
     changed_users=10_000,
     idle_users=1_000_000,
+    large_memories=147,
     seconds=20,
 )
 QUICK = Scale(
-    repeats=1, close_repeats=1, leaves=30_000, changed_users=1_500, idle_users=30_000, seconds=4
+    repeats=1,
+    close_repeats=1,
+    leaves=30_000,
+    changed_users=1_500,
+    idle_users=30_000,
+    large_memories=16,
+    seconds=4,
 )
 
 
@@ -71,7 +79,7 @@ class Stack(Deployment):
         return self._cleanup.enter_context(create_app(self.settings))
 
     def value(self, query: str, *parameters: object) -> Any:
-        return self.sql.execute(query, parameters or None).fetchone()[0]
+        return self.sql.execute(query, parameters or None).fetchall()[0][0]
 
     def wake(self) -> None:
         """What beat does each sweep interval."""
@@ -122,7 +130,7 @@ class Stack(Deployment):
             if time.time() - max(began, now["lastLandedAt"]) > 30:
                 raise self.processes[-1].failure(f"left {wanted - now['instructions']} unlanded")
             time.sleep(0.2)
-        return now["lastLandedAt"] - began
+        return float(now["lastLandedAt"]) - began
 
 
 class Lab:

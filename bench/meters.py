@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
@@ -20,7 +20,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - began
 
 
-def median_ms(work: Callable[..., object], cases: list[tuple]) -> float:
+def median_ms(work: Callable[..., object], cases: Iterable[Iterable[object]]) -> float:
     return 1000 * median(seconds(work, *case) for case in cases)
 
 
@@ -48,6 +48,11 @@ def peak_megabytes(process: Process) -> float:
         for member in _family(process):
             peaks += re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{member.pid}/status").read_text())
     return max(map(int, peaks)) * 1024 / 1e6
+
+
+def reset_peak(process: Process) -> None:
+    """Lower the high-water mark to the present size."""
+    Path(f"/proc/{process.pid}/clear_refs").write_text("5")
 
 
 def follow(process: Process) -> tuple[float, float]:

@@ -47,7 +47,7 @@ class Figure(msgspec.Struct, frozen=True):
     def is_met(self) -> bool:
         assert self.target
         holds = operator.ge if self.target.kind in ("faster", "share") else operator.le
-        return holds(self.outcome, self.target.bound)
+        return bool(holds(self.outcome, self.target.bound))
 
 
 class Count(msgspec.Struct, frozen=True):

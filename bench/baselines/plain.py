@@ -66,7 +66,9 @@ def _blockhash(_period: float) -> Hash:
 _signer = cache(Signer)
 
 
-def _send(settings: WorkerSettings, gateway: Gateway, jobs: list[Job], blockhash: Hash) -> str:
+def _send(
+    settings: WorkerSettings, gateway: Gateway, jobs: list[Job[None]], blockhash: Hash
+) -> str:
     key = _signer(settings.authority_keypair)
     for parcel in pack(jobs, version=1, signers=1):
         signed, _ = parcel.sign(settings.program, key, key, blockhash, settings.min_priority_fee)
@@ -74,7 +76,7 @@ def _send(settings: WorkerSettings, gateway: Gateway, jobs: list[Job], blockhash
     return str(signed.signatures[0])
 
 
-def _job(settings: WorkerSettings, owner: str, commit: Commit) -> Job:
+def _job(settings: WorkerSettings, owner: str, commit: Commit) -> Job[None]:
     key = Pubkey.from_string(owner)
     return Job(None, key, *settings.program.find_address(key), commit, opens=not commit.old_count)
 

@@ -32,6 +32,7 @@ def local_mem0(
     ) as process:
 
         def ask(texts: list[str]) -> Any:
+            assert process.stdout
             print(json.dumps(texts), file=process.stdin, flush=True)
             return json.loads(process.stdout.readline())
 

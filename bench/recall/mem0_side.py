@@ -28,7 +28,8 @@ class SameModel:
         return self._embed(text) if memory_action == "search" else self._once(text)
 
     def _embed(self, text: str) -> list[float]:
-        return self.embedder.embed([text])[0].tolist()
+        vector: list[float] = self.embedder.embed([text])[0].tolist()
+        return vector
 
 
 same_model = SameModel()

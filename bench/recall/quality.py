@@ -32,6 +32,7 @@ def calibrate(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bo
             assert not ranker.recall(owner, "embed the log", 1, {}).unembedded
             for query in UNRELATED_TO_CALIBRATE:
                 scored = score(Question(models.embedder, query, {}), ranker.cache.blocks(owner))
+                assert scored
                 best.append(scored.relevance.max())
     floor = math.ceil(100 * np.quantile(best, 1 - STRAY_SHARE)) / 100
     print(f"floor for {settings.embedding_model}: {floor:.2f}")
@@ -66,7 +67,7 @@ def measure_reranked(stack: Deployment, settings: RecallSettings, corpus: Corpus
 def _evidence_recall(
     recaller: Recaller, corpus: Corpus, label: str, mode: Mode = "ranked"
 ) -> float:
-    shares = {owner: [] for owner in corpus.owners}
+    shares: dict[Pubkey, list[float]] = {owner: [] for owner in corpus.owners}
     started = time.process_time()
     for owner, query, evidence in corpus.questions:
         page = recaller.recall(owner, query, 10, mode=mode)

@@ -48,7 +48,7 @@ def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool
         closing(Recaller(vault_of(stack), settings)) as recaller,
         local_mem0(stack.folder / "mem0", settings.embedding_model, contents) as mem0,
     ):
-        sides = {
+        sides: dict[str, Callable[[list[str]], Sequence[float]]] = {
             f"Mem0, {SMALL:,}": mem0,
             f"in process, {SMALL:,}": partial(timed, partial(recaller.recall, logs[SMALL])),
             f"over HTTP, {SMALL:,}": partial(timed, callers[SMALL].recall),
@@ -59,7 +59,7 @@ def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool
         # The sides take turns, so that they meet the same load.
         rounds = [asked[start::ROUNDS][:QUESTIONS_A_ROUND] for start in range(ROUNDS)]
         seconds = [[np.divide(side(each), len(each)) for side in sides.values()] for each in rounds]
-    medians = np.median(seconds, axis=0)
+    medians: np.ndarray = np.median(seconds, axis=0)
     for name, each in zip(sides, medians, strict=True):
         _report(f"warm, {name}", each)
     ratios = medians[0] / medians[1:3]
@@ -72,14 +72,15 @@ def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool
 
 def _write_log(stack: Deployment, drafts: Sequence[Draft], size: int) -> Pubkey:
     """The conversations' turns, repeated as often as it takes."""
-    owner = new_owner()
+    owner: Pubkey = new_owner()
     import_records(vault_of(stack), (Record(owner, each) for each in islice(cycle(drafts), size)))
     return owner
 
 
 def _embed(stack: Deployment, settings: RecallSettings, logs: dict[int, Pubkey]) -> None:
     """Store every vector, running the model once for each distinct text."""
-    embedder, known, seconds = Embedder(settings.embedding_model), {}, []
+    embedder, seconds = Embedder(settings.embedding_model), []
+    known: dict[str, np.ndarray] = {}
 
     def embed_once(texts: Sequence[str]) -> np.ndarray:
         started, new = time.process_time(), list(set(texts) - known.keys())
@@ -88,7 +89,7 @@ def _embed(stack: Deployment, settings: RecallSettings, logs: dict[int, Pubkey])
         return np.array([known[text] for text in texts])
 
     thrifty = copy.copy(embedder)
-    thrifty.embed = embed_once
+    thrifty.embed = embed_once  # type: ignore[method-assign]
     for size, owner in logs.items():
         for start in range(0, size, 1_000):
             Vectors(vault_of(stack), thrifty).make(owner, range(start, start + 1_000))

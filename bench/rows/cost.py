@@ -57,7 +57,7 @@ def _units(stack: Stack, old: int, new: int) -> int:
     config = {"encoding": "base64", "commitment": "processed"}
     outcome = stack.rpc("simulateTransaction", wire, config)["value"]
     assert outcome["err"] is None, outcome
-    return outcome["unitsConsumed"]
+    return int(outcome["unitsConsumed"])
 
 
 def compute(lab: Lab) -> Findings:

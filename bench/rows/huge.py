@@ -44,7 +44,7 @@ class Log:
 
 
 def _build(lab: Lab, size: int, times: int) -> Log:
-    log = Log(*data.owners(1), size)
+    log = Log(data.owners(1)[0], size)
     file = data.write_file(lab.folder() / "log.jsonl", repeat(log.owner, size))
     last = lab.cleanup.enter_context(ExitStack())
     for _ in range(times):

@@ -28,12 +28,13 @@ def _rows_read(stack: Stack) -> int:
     stack.engine.dispose()
     others = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND application_name = %s"
     wait_for(lambda: not stack.value(others, stack.database, "moorlog"))
-    return stack.value(
+    rows: int = stack.value(
         """
         SELECT CAST(sum(seq_tup_read + idx_tup_fetch) AS bigint) FROM pg_stat_user_tables
         WHERE relname IN ('users', 'data_keys', 'memories', 'logs', 'batches', 'appends')
         """
     )
+    return rows
 
 
 def _count_work(
@@ -73,7 +74,7 @@ def idle(lab: Lab) -> Findings:
         crowded.rest()
         yield from _count_work(crowded, owners[crowded], "plans fresh")
 
-        times = {stack: [] for stack in owners}
+        times: dict[Stack, list[float]] = {stack: [] for stack in owners}
         for stack in owners:
             stack.rest()
             running.enter_context(stack.workers())

@@ -1,7 +1,7 @@
 """Sweeps of many small logs, by real Celery workers."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from solders.keypair import Keypair
@@ -32,12 +32,12 @@ def _one_sweep(
     workers: Sequence[Process],
     wake: Callable[[], None],
     drain: Callable[[], None],
-) -> Counter[str]:
+) -> dict[str, float]:
     """The clock stops at the last landing. All else is counted until the books are closed."""
     services = stack.services
 
-    def read_meters() -> Counter[str]:
-        return Counter(
+    def read_meters() -> dict[str, float]:
+        return dict(
             worker=cpu_seconds(*workers),
             postgres=cpu_seconds(services.postgres.process),
             redis=cpu_seconds(services.redis.process),
@@ -49,10 +49,7 @@ def _one_sweep(
     before = read_meters()
     landed = stack.time_to_land(wake, users)
     drain()
-    used = read_meters()
-    used.subtract(before)
-    used["landed"] = landed
-    return used
+    return {meter: now - before[meter] for meter, now in read_meters().items()} | {"landed": landed}
 
 
 def _wrong_tips(stack: Stack, anchored_by: Stack) -> int:
@@ -77,7 +74,7 @@ def sweep(lab: Lab) -> Findings:
         wrong_tips = _wrong_tips(stack, stack) + _wrong_tips(stack, second_registry)
 
     def figure(
-        meter: str, work: str, unit: str, target: Target | None = None, per: int = 1
+        meter: str, work: str, unit: str, target: Target | None = None, per: float = 1
     ) -> Figure:
         mine, other = ([each[meter] / per for each in side] for side in (ours, theirs))
         return Figure(f"sweep.{meter}", work, unit, mine, "the plain design", other, target)
@@ -121,7 +118,7 @@ def workers(lab: Lab) -> Findings:
     began, times = stack.value("SELECT now()"), defaultdict(list)
 
     for count in (1, 2, 4):
-        written = repeated = 0
+        written, repeated = 0, 0.0
         settings = {"payer_keypairs": ",".join(map(str, files))}
         with stack.workers(count, concurrency=1, **settings) as started:
             for _ in lab.repeats:
