@@ -24,13 +24,13 @@ def count(value):
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.lists(VALUES, max_size=3))
-def test_the_limit_on_values_is_exact_whatever_the_strings_hold(value):
+@given(st.lists(VALUES, max_size=3), st.integers(1, 20))
+def test_the_limit_on_values_is_exact_whatever_the_strings_hold(value, piece):
     text = json.dumps(value)
-    with patch.object(strict_json, "MAX_VALUES", count(value)):
+    with patch.multiple(strict_json, MAX_VALUES=count(value), _PIECE=piece):
         assert strict_json.parse_input(text) == value
     with (
-        patch.object(strict_json, "MAX_VALUES", count(value) - 1),
+        patch.multiple(strict_json, MAX_VALUES=count(value) - 1, _PIECE=piece),
         pytest.raises(InputError, match="keys and values"),
     ):
         strict_json.parse_input(text)

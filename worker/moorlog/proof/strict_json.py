@@ -9,6 +9,7 @@ from moorlog.errors import InputError
 MAX_SAFE_INTEGER = 2**53 - 1
 # Keys count too. The largest metadata holds about 32,000, and each may take 90 bytes once parsed.
 MAX_VALUES = 100_000
+_PIECE = 65_536
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -37,12 +38,16 @@ def parse_input(text: str) -> Any:
 
 def _has_too_many_values(text: str) -> bool:
     """Without parsing: outside strings, one of `[{,:` stands before each key and each value."""
-    if count_values(text) <= MAX_VALUES:
-        return False
-    unescaped = text.replace("\\\\", "").replace('\\"', "")
-    if unescaped.count('"') > 2 * MAX_VALUES:
-        return True
-    return count_values("".join(unescaped.split('"')[::2])) > MAX_VALUES
+    if "\\" in text:
+        text = text.replace("\\\\", "").replace('\\"', "")
+    values = quotes = 0
+    for start in range(0, len(text), _PIECE):
+        parts = text[start : start + _PIECE].split('"')
+        values += count_values("".join(parts[quotes % 2 :: 2]))
+        quotes += len(parts) - 1
+        if values > MAX_VALUES:
+            return True
+    return False
 
 
 def count_values(text: str) -> int:
