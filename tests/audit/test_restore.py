@@ -44,6 +44,7 @@ from tests.support.logs import (
     vault_of,
     write,
 )
+from tests.support.proxy import Proxy, error
 from tests.support.waiting import wait_for
 
 BATCHES = "SELECT id, merkle_root, state, tx_signature, slot FROM batches ORDER BY id"
@@ -189,6 +190,19 @@ def test_batches_that_the_archive_lacks_come_from_the_chain(stack):
     lose_database(stack)
     mend(stack)
     assert (export(stack, owner), query(stack, BATCHES)) == before
+
+
+def test_a_history_that_cannot_be_read_holds_up_no_restore(stack):
+    owner = new_owner()
+    receipts = write(stack, owner, 2)
+    anchor(stack)
+    objects(stack)[-1].unlink()  # it holds the batch
+    lose_database(stack)
+    with Proxy(stack.rpc.url) as node:
+        node.inject(error(-32019, "Failed to query long-term storage"), "getSignaturesForAddress")
+        mend(stack, rpc_url=node.url)
+    assert query(stack, "SELECT state, tx_signature FROM batches") == [("finalized", None)]
+    assert_all_verify(stack, owner, receipts)
 
 
 def test_commits_in_flight_keep_their_leaves(own_stack):

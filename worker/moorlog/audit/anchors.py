@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from moorlog.audit.desk import IN_PAGE, Desk, Spill
 from moorlog.chain import reading
 from moorlog.chain.reading import PastCommit
+from moorlog.chain.transport import UnavailableError
 from moorlog.proof.tree import EMPTY_TIP, Tip
 from moorlog.store.database import run
 
@@ -63,7 +64,11 @@ def read(desk: Desk, owners: Mapping[UUID, Pubkey]) -> dict[UUID, Anchor]:
     with db.begin():
         holes = _first_holes(db, anchors)
     for user_id, count in holes.items():
-        history = reading.commits_since(gateway, program, owners[user_id], count, min_slot)
+        try:
+            history = reading.commits_since(gateway, program, owners[user_id], count, min_slot)
+        except UnavailableError:
+            gateway.genesis_hash()  # raises if the trouble is the node's, and not this log's
+            continue
         anchors[user_id] = anchors[user_id]._replace(history=history)
     return anchors
 

@@ -97,10 +97,12 @@ class _Turn:
         ]
 
     def store(self, facts: list[Distilled], length_before: int) -> list[Fact]:
-        hits = [
-            hit for fact in facts for hit in self._recall(_gist(fact.content), _TWIN_CANDIDATES)
-        ]
-        known = {_gist(hit.content) for hit in hits}
+        known = {
+            _gist(hit.content)
+            for fact in facts
+            for hit in self._recall(_gist(fact.content), _TWIN_CANDIDATES)
+            if len(hit.content) <= MAX_SHOWN_CHARACTERS
+        }
         with self._vault.engine.begin() as db:
             key = users.writing_keys(db, self._vault.master_keys, [self._owner])[self._owner]
         with self._vault.engine.begin() as db:
