@@ -9,10 +9,10 @@ import msgspec
 from solders.pubkey import Pubkey
 
 from bench.lab import Stack
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof.leaf import MAX_CONTENT_BYTES, Draft, Metadata, draft
-from moorlog.store.encryption import user_id_of
 
 CONTENT_CHARACTERS = 1_000
 

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 
 import psycopg
 
-from moorlog.anchoring.app import SETTLE, SWEEP, create_app
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
-from moorlog.anchoring.waiting import wait_until_anchored
+from moorlog.daemon.app import SETTLE, SWEEP, create_app
 from moorlog.dev.process import Process
 from moorlog.dev.services import Services
 from moorlog.memory.vault import Vault
+from moorlog.ops.waiting import wait_until_anchored
 from tests.support.deployment import Deployment, migrated_template
 from tests.support.waiting import wait_for
 

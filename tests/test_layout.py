@@ -10,7 +10,11 @@ LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_tex
 def test_imports_point_up_the_architectures_list():
     assert set(LAYERS) == {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
     for rank, layer in enumerate(LAYERS):
-        allowed = {"proof", "chain", "client"} if layer == "client" else set(LAYERS[: rank + 1])
+        allowed = (
+            {"proof", "protocol", "chain", "client"}
+            if layer == "client"
+            else set(LAYERS[: rank + 1])
+        )
         for path in (PACKAGE / layer).rglob("*.py"):
             imported = set(re.findall(r"(?:from|import) moorlog\.(\w+)", path.read_text("utf-8")))
             assert imported & set(LAYERS) <= allowed, path

@@ -16,7 +16,7 @@ for path in moorlog_paths:
 
 from mem0 import Memory  # noqa: E402
 
-from moorlog.memory.ranking.models import Embedder  # noqa: E402
+from moorlog.recall.ranking.models import Embedder  # noqa: E402
 
 
 class SameModel:

@@ -11,10 +11,10 @@ import numpy as np
 from solders.pubkey import Pubkey
 
 from bench.recall.locomo import CALIBRATING, UNRELATED_HELD_OUT, UNRELATED_TO_CALIBRATE, Corpus
-from moorlog.memory.ranking.models import Models
-from moorlog.memory.ranking.ranker import Ranker
-from moorlog.memory.ranking.scoring import Question, score
-from moorlog.memory.recaller import Mode, Recaller
+from moorlog.recall.ranking.models import Models
+from moorlog.recall.ranking.ranker import Ranker
+from moorlog.recall.ranking.scoring import Question, score
+from moorlog.recall.search import Mode, Search
 from moorlog.settings import RecallSettings
 from tests.support.deployment import Deployment
 from tests.support.logs import vault_of
@@ -40,13 +40,13 @@ def calibrate(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bo
 
 
 def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
-    with closing(Recaller(vault_of(stack), settings)) as recaller:
+    with closing(Search(vault_of(stack), settings)) as search:
 
         def share_with_hits(pairs: Iterable[tuple[Pubkey, str]]) -> float:
-            return 100 * mean(bool(recaller.recall(*pair).hits) for pair in pairs)
+            return 100 * mean(bool(search.recall(*pair).hits) for pair in pairs)
 
-        recall = _evidence_recall(recaller, corpus, "ranked")
-        _evidence_recall(recaller, corpus, "substring", mode="substring")
+        recall = _evidence_recall(search, corpus, "ranked")
+        _evidence_recall(search, corpus, "substring", mode="substring")
         stray, stray_held_out = (
             share_with_hits((owner, query) for owner in owners for query in UNRELATED_HELD_OUT)
             for owners in (corpus.owners, corpus.owners[CALIBRATING:] or corpus.owners)
@@ -60,17 +60,15 @@ def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool
 
 def measure_reranked(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool:
     settings = settings.model_copy(update={"reranker_model": settings.reranker_model or RERANKER})
-    with closing(Recaller(vault_of(stack), settings)) as recaller:
-        return _evidence_recall(recaller, corpus, "reranked") >= 75
+    with closing(Search(vault_of(stack), settings)) as search:
+        return _evidence_recall(search, corpus, "reranked") >= 75
 
 
-def _evidence_recall(
-    recaller: Recaller, corpus: Corpus, label: str, mode: Mode = "ranked"
-) -> float:
+def _evidence_recall(search: Search, corpus: Corpus, label: str, mode: Mode = "ranked") -> float:
     shares: dict[Pubkey, list[float]] = {owner: [] for owner in corpus.owners}
     started = time.process_time()
     for owner, query, evidence in corpus.questions:
-        page = recaller.recall(owner, query, 10, mode=mode)
+        page = search.recall(owner, query, 10, mode=mode)
         assert not page.unembedded
         found = evidence & {hit.metadata["turn"] for hit in page.hits}
         shares[owner].append(100 * len(found) / len(evidence))

@@ -16,10 +16,10 @@ from bench.recall.locomo import UNRELATED_HELD_OUT, Corpus
 from bench.recall.mem0_process import local_mem0
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
-from moorlog.memory.ranking.models import Embedder
-from moorlog.memory.ranking.vectors import Vectors
-from moorlog.memory.recaller import Recaller
 from moorlog.proof.leaf import Draft
+from moorlog.recall.ranking.models import Embedder
+from moorlog.recall.ranking.vectors import Vectors
+from moorlog.recall.search import Search
 from moorlog.settings import RecallSettings
 from tests.support.api import Api
 from tests.support.deployment import Deployment
@@ -45,12 +45,12 @@ def measure(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bool
         _report(f"cold, reading {size:,} memories", timed(caller.recall, asked[:1]))
 
     with (
-        closing(Recaller(vault_of(stack), settings)) as recaller,
+        closing(Search(vault_of(stack), settings)) as search,
         local_mem0(stack.folder / "mem0", settings.embedding_model, contents) as mem0,
     ):
         sides: dict[str, Callable[[list[str]], Sequence[float]]] = {
             f"Mem0, {SMALL:,}": mem0,
-            f"in process, {SMALL:,}": partial(timed, partial(recaller.recall, logs[SMALL])),
+            f"in process, {SMALL:,}": partial(timed, partial(search.recall, logs[SMALL])),
             f"over HTTP, {SMALL:,}": partial(timed, callers[SMALL].recall),
             f"over HTTP, {LARGE:,}": partial(timed, callers[LARGE].recall),
         }

@@ -17,10 +17,10 @@ from bench.baselines.postgres import copy_seconds
 from bench.lab import Lab, Stack
 from bench.meters import follow, peak_megabytes, seconds
 from bench.results import Count, Figure, Findings, Target
+from moorlog.crypto.hashes import user_id_of
 from moorlog.proof.tree import Frontier
 from moorlog.store import tiles
 from moorlog.store.database import fetch
-from moorlog.store.encryption import user_id_of
 
 _MAX_MEGABYTES = 300
 _PAGE = 8_192

@@ -10,10 +10,10 @@ from bench import data
 from bench.lab import Lab, Stack
 from bench.meters import median_ms, seconds, statements
 from bench.results import Count, Figure, Findings, Target
-from moorlog.anchoring import metrics
-from moorlog.anchoring.status import read_status
 from moorlog.anchoring.sweep import sweep
-from moorlog.store.encryption import user_id_of
+from moorlog.crypto.hashes import user_id_of
+from moorlog.ops import metrics
+from moorlog.ops.status import read_status
 from tests.support.waiting import wait_for
 
 _CHANGED = 100

@@ -13,8 +13,8 @@ from bench.baselines.postgres import pgbench_ms
 from bench.lab import Lab, Stack
 from bench.meters import statements
 from bench.results import Count, Figure, Findings, Target
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory import writing
-from moorlog.store.encryption import user_id_of
 from tests.support.waiting import wait_for
 
 _RATE = 200

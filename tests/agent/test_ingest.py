@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from moorlog import AsyncMoorlog, FalseProofError, InputError, Moorlog
-from moorlog.memory.llm import MAX_ANSWER_BYTES, Llm, LlmDownError
-from moorlog.proof import prompts
+from moorlog.agent.llm import MAX_ANSWER_BYTES, Llm, LlmDownError
+from moorlog.protocol import prompts
 from moorlog.settings import LlmSettings
 from tests.support.api import Api, scripted_server
 from tests.support.llm import API_KEY, Raw, facts

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorlog.store.encryption import user_id_of
+from moorlog.crypto.hashes import user_id_of
 from tests.support.api import ENDINGS
 from tests.support.llm import facts
 from tests.support.logs import export, query

@@ -6,16 +6,16 @@ from solders.keypair import Keypair
 from sqlalchemy import event
 
 from moorlog.anchoring import archive as archive_step
-from moorlog.anchoring.app import SWEEP, create_app
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import segment
+from moorlog.crypto.hashes import user_id_of
+from moorlog.daemon.app import SWEEP, create_app
 from moorlog.errors import MoorlogError
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof.leaf import draft
 from moorlog.proof.tree import root_of
-from moorlog.store.encryption import user_id_of
 from tests.support.deployment import FAST_CHAIN
 from tests.support.logs import (
     anchor,

@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorlog.memory import reading, recall
+from moorlog.crypto.hashes import user_id_of
+from moorlog.memory import reading
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import draft
-from moorlog.store.encryption import user_id_of
+from moorlog.recall import substring
 from tests.support.logs import anchor, flip_bit, new_owner, vault_of, verify, write
 
 
@@ -63,14 +64,14 @@ def test_substrings_match_across_case_and_form(me, content, query, is_found):
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.text(max_size=30), st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
 def test_every_form_of_a_text_folds_alike(text, form):
-    assert recall.fold(unicodedata.normalize(form, text)) == recall.fold(text)
+    assert substring.fold(unicodedata.normalize(form, text)) == substring.fold(text)
 
 
 @pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0301\uff9e", "\u0f73\u0f73"])
 def test_endless_marks_are_normalised_in_short_runs(monkeypatch, marks):
     sizes = []
-    monkeypatch.setattr(recall, "normalize", lambda _, text: sizes.append(len(text)) or text)
-    recall.fold("a" + marks * 5_000)
+    monkeypatch.setattr(substring, "normalize", lambda _, text: sizes.append(len(text)) or text)
+    substring.fold("a" + marks * 5_000)
     assert max(sizes) < 100
 
 
@@ -110,7 +111,7 @@ def test_a_bad_question_names_its_field(me, body):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "value"), [(reading, "PAGE_BYTES", 100), (recall, "SEARCH_SECONDS", -1)]
+    ("module", "name", "value"), [(reading, "PAGE_BYTES", 100), (substring, "SEARCH_SECONDS", -1)]
 )
 def test_a_search_that_is_cut_short_goes_on_where_it_stopped(
     api, me, monkeypatch, module, name, value
@@ -119,9 +120,9 @@ def test_a_search_that_is_cut_short_goes_on_where_it_stopped(
     monkeypatch.setattr(reading, "_PAGE_SIZE", 4)
     monkeypatch.setattr(module, name, value)
     vault = vault_of(api.stack)
-    pages = [recall.recall_substring(vault, me.owner, "MEMORY", 100)]
+    pages = [substring.recall_substring(vault, me.owner, "MEMORY", 100)]
     while rest := pages[-1].rest:
-        pages.append(recall.recall_substring(vault, me.owner, "MEMORY", 100, before=rest))
+        pages.append(substring.recall_substring(vault, me.owner, "MEMORY", 100, before=rest))
     assert len(pages) > 2
     assert [hit.leaf_index for page in pages for hit in page.hits] == [*reversed(range(25))]
 

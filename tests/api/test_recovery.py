@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from moorlog.api import sessions
-from moorlog.api.oidc import address_of
 from moorlog.archive.bucket import open_bucket
-from moorlog.audit.rotation import rotate_master_key
-from moorlog.memory import api_keys
+from moorlog.auth import api_keys, sessions
+from moorlog.auth.oidc import address_of
+from moorlog.crypto.keys import MasterKeys, WrongMasterKeyError
+from moorlog.errors import DamageError
 from moorlog.memory.reading import read_log
 from moorlog.memory.writing import remember
-from moorlog.store.encryption import DamageError, MasterKeys, WrongMasterKeyError
-from tests.audit.support import lose_database, mend
+from moorlog.ops.rotation import rotate_master_key
 from tests.support.logs import anchor, export, flip_bit, new_owner, tamper, vault_of
+from tests.support.recovery import lose_database, mend
 
 
 def test_a_database_that_lost_the_owner_gets_a_key_that_it_holds(stack):

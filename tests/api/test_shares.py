@@ -10,9 +10,9 @@ from fastapi import HTTPException
 
 from moorlog.api import agent, memories, shares
 from moorlog.api.shares import Lane, Shares
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory import reading
 from moorlog.proof.leaf import MAX_CONTENT_BYTES, MAX_METADATA_BYTES
-from moorlog.store.encryption import user_id_of
 from tests.support.logs import anchor, query, tamper, write
 from tests.support.waiting import wait_for
 

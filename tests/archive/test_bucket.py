@@ -1,8 +1,9 @@
 import pytest
 
 from moorlog.archive import bucket as buckets
-from moorlog.archive.bucket import ArchiveError, open_bucket
+from moorlog.archive.bucket import open_bucket
 from moorlog.dev.folder import free_port
+from moorlog.errors import ArchiveError
 from tests.support.s3 import HANG, scripted_s3
 
 

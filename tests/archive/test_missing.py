@@ -5,13 +5,14 @@ from uuid import uuid4
 import pytest
 
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive.bucket import ArchiveError, open_bucket
-from moorlog.audit.checkup import check_up
-from moorlog.audit.rotation import rotate_master_key
+from moorlog.archive.bucket import open_bucket
+from moorlog.auth import api_keys
 from moorlog.cli.init import initialise
-from moorlog.memory import api_keys
-from tests.audit.support import assert_all_verify, audit, lose_database, mend, restore
+from moorlog.errors import ArchiveError
+from moorlog.ops.doctor import check_up
+from moorlog.ops.rotation import rotate_master_key
 from tests.support.logs import anchor, chain_tip, context_of, new_owner, query, vault_of, write
+from tests.support.recovery import assert_all_verify, audit, lose_database, mend, restore
 
 
 @pytest.fixture(params=["moved away", "empty mount point", "mistyped prefix"])

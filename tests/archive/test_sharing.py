@@ -6,13 +6,16 @@ import pytest
 
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import ownership, secret
-from moorlog.archive.bucket import ArchiveError, open_bucket
-from moorlog.audit.checkup import check_up
-from moorlog.audit.rotation import rotate_master_key
+from moorlog.archive.bucket import open_bucket
 from moorlog.cli.init import initialise
 from moorlog.dev.keys import Keys
+from moorlog.errors import ArchiveError
+from moorlog.ops.doctor import check_up
+from moorlog.ops.rotation import rotate_master_key
 from moorlog.settings import Settings
-from tests.audit.support import (
+from tests.support.deployment import LAMPORTS, Deployment
+from tests.support.logs import anchor, context_of, new_owner, query, vault_of, write
+from tests.support.recovery import (
     assert_all_verify,
     audit,
     flip_file,
@@ -21,8 +24,6 @@ from tests.audit.support import (
     objects,
     restore,
 )
-from tests.support.deployment import LAMPORTS, Deployment
-from tests.support.logs import anchor, context_of, new_owner, query, vault_of, write
 
 
 @pytest.fixture

@@ -4,13 +4,14 @@ from threading import Event
 
 import pytest
 
-from moorlog.anchoring.metrics import measure
-from moorlog.audit import daily, desk, registry
+from moorlog.audit import desk, registry
 from moorlog.audit.desk import own_session, try_lock
-from moorlog.chain.transport import WrongClusterError
-from moorlog.store.encryption import WrongMasterKeyError
-from tests.audit.support import audit, named, of
+from moorlog.chain.errors import WrongClusterError
+from moorlog.crypto.keys import WrongMasterKeyError
+from moorlog.daemon import audits
+from moorlog.ops.metrics import measure
 from tests.support.logs import anchor, flip_bit, new_owner, query, tamper, write
+from tests.support.recovery import audit, named, of
 from tests.support.waiting import wait_for
 
 
@@ -135,12 +136,12 @@ def test_warnings(own_stack):
 def test_the_daily_audit_runs_when_due_and_alone(stack):
     with own_session(stack.engine) as db:
         assert try_lock(db, "moorlog audit")
-        assert daily.audit_if_due(stack.settings) is None
-    report = wait_for(lambda: daily.audit_if_due(stack.settings))
+        assert audits.audit_if_due(stack.settings) is None
+    report = wait_for(lambda: audits.audit_if_due(stack.settings))
     assert report.ok and not report.decrypted
-    assert daily.audit_if_due(stack.settings) is None
+    assert audits.audit_if_due(stack.settings) is None
     query(stack, "UPDATE tallies SET value = value - 86400 WHERE name = 'last_audit'")
-    assert wait_for(lambda: daily.audit_if_due(stack.settings))
+    assert wait_for(lambda: audits.audit_if_due(stack.settings))
 
 
 def test_beat_starts_an_audit_that_holds_up_no_sweep(stack):

@@ -12,14 +12,14 @@ from moorlog import (
     StalledError,
     SuspendedError,
 )
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof.leaf import draft
 from moorlog.store import logs
-from moorlog.store.encryption import user_id_of
-from tests.audit.support import archive, of
 from tests.support.api import Api
 from tests.support.logs import anchor, flip_bit, query, vault_of
+from tests.support.recovery import archive, of
 
 TEXT = "x" * 10_000
 QUOTA = 35_000  # room for three

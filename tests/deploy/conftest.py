@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deploy.hosted import Hosted
+from tests.support.hosted import Hosted
 
 
 @pytest.fixture(scope="session")

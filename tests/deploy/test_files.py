@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from moorlog.dev.install import install, user_cache
-from tests.deploy.tools import DEPLOY, ROOT, VENV_BIN, debian_program, shell_env
+from tests.support.manual import DEPLOY, ROOT, VENV_BIN, debian_program, shell_env
 
 UNITS = ["moorlog-api.service", "moorlog-beat.service", "moorlog-worker.service"]
 

@@ -12,18 +12,18 @@ import pytest
 from click.testing import CliRunner
 from solders.keypair import Keypair
 
-from moorlog.audit.checkup import CHECKS, check_up
 from moorlog.chain.shipped import shipped_program_id
 from moorlog.cli import main
 from moorlog.dev.folder import free_port
 from moorlog.dev.keys import Keys
 from moorlog.dev.process import Process
-from tests.deploy.hosted import ORDINARY_USER, listens, ordinary_users_folder
-from tests.deploy.ordinary_user import install_command
-from tests.deploy.tools import ROOT, VENV_BIN, sections, shell_env, shell_examples
+from moorlog.ops.doctor import CHECKS, check_up
 from tests.support.api import Caller
 from tests.support.deployment import LAMPORTS
+from tests.support.hosted import ORDINARY_USER, listens, ordinary_users_folder
+from tests.support.manual import ROOT, VENV_BIN, sections, shell_env, shell_examples
 from tests.support.metrics import scrape
+from tests.support.ordinary_user import install_command
 from tests.support.processes import alive_among, descendants
 from tests.support.waiting import wait_for
 

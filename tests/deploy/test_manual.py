@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from moorlog.cli import main
-from tests.deploy.tools import ROOT, VENV_BIN, sections, shell_env, shell_examples
 from tests.support.api import Api
+from tests.support.manual import ROOT, VENV_BIN, sections, shell_env, shell_examples
 from tests.support.waiting import wait_for
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

@@ -11,9 +11,9 @@ from moorlog.dev.environment import inherited_env
 from moorlog.dev.folder import free_port
 from moorlog.dev.install import install, user_cache
 from moorlog.dev.process import Process
-from tests.deploy.tools import DEPLOY, debian_program, sections
 from tests.support.api import http
 from tests.support.logs import new_owner, query, write
+from tests.support.manual import DEPLOY, debian_program, sections
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_for
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 
-from moorlog.anchoring.waiting import wait_until_anchored
+from moorlog.ops.waiting import wait_until_anchored
 from moorlog.proof.tree import root_of
 from tests.support.api import Api
 from tests.support.logs import anchor, chain_tip, export, new_owner, query, write

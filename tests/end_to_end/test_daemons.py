@@ -3,10 +3,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-from moorlog.anchoring.waiting import wait_until_anchored
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.writing import remember
+from moorlog.ops.waiting import wait_until_anchored
 from moorlog.proof.tree import root_of
-from moorlog.store.encryption import user_id_of
 from tests.support.logs import chain_tip, export, new_owner, query, vault_of, write
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_for

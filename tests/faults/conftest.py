@@ -3,9 +3,9 @@
 import pytest
 
 from moorlog.dev.services import Services
-from tests.faults.rig import Rig
 from tests.support.deployment import FAST_CHAIN, Deployment, migrated_template
 from tests.support.proxy import Proxy
+from tests.support.rig import Rig
 
 
 @pytest.fixture(scope="session")

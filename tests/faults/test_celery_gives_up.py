@@ -2,8 +2,8 @@
 
 import sys
 
-from moorlog.anchoring.app import QUEUE, SWEEP, create_app
-from tests.faults.daemons import Daemons
+from moorlog.daemon.app import QUEUE, SWEEP, create_app
+from tests.support.daemons import Daemons
 from tests.support.logs import new_owner, query, write
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_for

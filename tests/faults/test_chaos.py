@@ -7,10 +7,10 @@ from functools import cache
 import pytest
 
 from moorlog.chain.gateway import Gateway
-from moorlog.client.verify import verify_bundle
+from moorlog.client.bundles import verify_bundle
 from moorlog.memory import proving
-from tests.faults.chaos import Chaos, Writers
-from tests.faults.daemons import Daemons
+from tests.support.chaos import Chaos, Writers
+from tests.support.daemons import Daemons
 from tests.support.invariants import Checker
 from tests.support.logs import export, new_owner, query, vault_of
 from tests.support.waiting import wait_for

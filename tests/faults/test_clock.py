@@ -1,7 +1,7 @@
 """Postgres's clock was a day ahead for a while, and has been set right."""
 
-from moorlog.anchoring.status import read_status
 from moorlog.anchoring.sweep import sweep
+from moorlog.ops.status import read_status
 from moorlog.store import deployment
 from tests.support import proxy as faults
 from tests.support.logs import anchor, query

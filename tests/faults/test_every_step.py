@@ -5,10 +5,10 @@ from itertools import count, cycle
 
 import pytest
 
-from tests.faults import forked
-from tests.faults.rig import TRIES
-from tests.faults.scene import set_the_scene
+from tests.support import forked
 from tests.support import proxy as faults
+from tests.support.rig import TRIES
+from tests.support.scene import set_the_scene
 
 pytestmark = pytest.mark.timeout(900)  # dozens of trials each, which a loaded machine drags out
 

@@ -10,11 +10,11 @@ from moorlog.anchoring.seal import seal
 from moorlog.anchoring.submit import submit
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import segment
-from moorlog.archive.bucket import ArchiveError
-from moorlog.store.encryption import user_id_of
-from tests.faults.scene import set_the_scene
+from moorlog.crypto.hashes import user_id_of
+from moorlog.errors import ArchiveError
 from tests.support import proxy as faults
 from tests.support.logs import context_of, query, vault_of
+from tests.support.scene import set_the_scene
 
 
 def test_memories_are_archived_while_the_chain_is_down(rig, proxy, stack):

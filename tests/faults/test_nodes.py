@@ -8,11 +8,11 @@ import pytest
 
 from moorlog.cli.daemons import _check_before_starting
 from moorlog.store import tallies
-from tests.faults import forked
-from tests.faults.rig import TRIES
+from tests.support import forked
 from tests.support import proxy as faults
 from tests.support.logs import query
 from tests.support.proxy import Proxy
+from tests.support.rig import TRIES
 from tests.support.waiting import wait_for
 
 OUTAGES = [

@@ -6,10 +6,10 @@ from threading import Event
 import pytest
 
 from moorlog.anchoring.archive import archive
-from moorlog.anchoring.status import read_status
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import segment
-from moorlog.store.encryption import user_id_of
+from moorlog.crypto.hashes import user_id_of
+from moorlog.ops.status import read_status
 from tests.support import proxy as faults
 from tests.support.logs import chain_tip, context_of, new_owner, query, tamper, vault_of
 

@@ -4,8 +4,8 @@ from itertools import cycle
 
 import pytest
 
+from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import RefusedError
 from tests.support import proxy as faults
 from tests.support.logs import new_owner, query
 from tests.support.proxy import Proxy, Reply

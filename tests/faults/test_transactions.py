@@ -6,10 +6,10 @@ from moorlog.anchoring.seal import seal
 from moorlog.anchoring.submit import submit
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
-from moorlog.store.encryption import user_id_of
-from tests.faults.rig import TRIES
+from moorlog.crypto.hashes import user_id_of
 from tests.support import proxy as faults
 from tests.support.logs import new_owner, prove, query, verify
+from tests.support.rig import TRIES
 
 NO_HISTORY = faults.error(-32011, "Transaction history is not available from this node")
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from moorlog.anchoring.app import QUEUE
-from moorlog.anchoring.presence import MOST_WAKE_UPS
-from tests.faults.daemons import Daemons
+from moorlog.daemon.app import QUEUE
+from moorlog.daemon.presence import MOST_WAKE_UPS
 from tests.support import proxy as faults
+from tests.support.daemons import Daemons
 from tests.support.invariants import Checker
 from tests.support.logs import new_owner, query, write
 from tests.support.metrics import scrape

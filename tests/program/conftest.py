@@ -1,6 +1,6 @@
 import pytest
 
-from tests.program.harness import Chain
+from tests.support.program import Chain
 
 
 @pytest.fixture

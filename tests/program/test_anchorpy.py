@@ -14,8 +14,8 @@ from solders.instruction import Instruction
 from solders.keypair import Keypair
 
 from moorlog.dev.install import user_cache
-from tests.program.harness import PROGRAM_ID, RELEASE, honest_commit, leaves
 from tests.support import rfc9162
+from tests.support.program import PROGRAM_ID, RELEASE, honest_commit, leaves
 
 HERE = Path(__file__).parent
 REQUIREMENTS = HERE / "anchorpy-requirements.txt"

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from moorlog.chain.program import Commit
-from tests.program.harness import Refused, honest_commit, leaves
 from tests.support import rfc9162
+from tests.support.program import Refused, honest_commit, leaves
 from tests.support.shared import SHARED, needs_shared
 
 BAD_PROOF = "^(WrongProofLength|InconsistentRoots)$"

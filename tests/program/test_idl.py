@@ -7,7 +7,7 @@ from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 
 from moorlog.chain.program import Commit, Program, Registry, UserCommit
-from tests.program.harness import IDL, PROGRAM_ID, leaves
+from tests.support.program import IDL, PROGRAM_ID, leaves
 
 NAMES = "creator", "admin", "new_admin", "authority", "payer", "owner"
 KEYS = {name: Keypair().pubkey() for name in NAMES}

@@ -13,8 +13,8 @@ from solders.keypair import Keypair
 from solders.rent import Rent
 
 from moorlog.chain.program import USER_COMMIT_SIZE, Program, Registry, UserCommit
-from tests.program.harness import PROGRAM_ID, honest_commit, leaves
 from tests.support import rfc9162
+from tests.support.program import PROGRAM_ID, honest_commit, leaves
 
 
 def set_clock(chain, slot, unix_time):

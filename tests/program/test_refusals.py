@@ -9,8 +9,8 @@ from solders.instruction import AccountMeta, Instruction
 from solders.keypair import Keypair
 
 from moorlog.chain.program import Commit
-from tests.program.harness import PROGRAM_ID, Chain, Refused, honest_commit, leaves
 from tests.support import rfc9162
+from tests.support.program import PROGRAM_ID, Chain, Refused, honest_commit, leaves
 
 NEXT = honest_commit(5, leaves(11))
 

@@ -14,8 +14,8 @@ from solders.keypair import Keypair
 from programs.toolchain.linker import link
 from programs.toolchain.tools import BuildError
 from programs.toolchain.workspace import WORKSPACE
-from tests.program.harness import REBUILT, Chain, Refused, honest_commit, leaves
 from tests.support import rfc9162
+from tests.support.program import REBUILT, Chain, Refused, honest_commit, leaves
 
 needs_compilers = pytest.mark.skipif(
     not REBUILT, reason="needs Rust and LLVM: scripts/check-program runs it"

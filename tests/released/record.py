@@ -9,10 +9,10 @@ import shutil
 from pathlib import Path
 
 import msgspec
+from moorlog.schema.tables import schema
 
-from moorlog.memory import api_keys
+from moorlog.auth import api_keys
 from moorlog.memory.writing import remember
-from moorlog.store.tables import schema
 from tests.support.logs import anchor, export, new_owner, prove, query, vault_of, write
 
 

@@ -11,9 +11,12 @@ from solders.pubkey import Pubkey
 
 from moorlog.archive import ownership, secret, segment, starting
 from moorlog.archive.bucket import open_bucket
+from moorlog.auth import api_keys
 from moorlog.chain.program import UserCommit
 from moorlog.chain.reading import tip_of
-from moorlog.memory import api_keys
+from moorlog.crypto.envelope import DataKey
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import MasterKeys
 from moorlog.memory.reading import read_log
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember
@@ -23,8 +26,7 @@ from moorlog.settings import VaultSettings
 from moorlog.store import migrations
 from moorlog.store.database import connect, run
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import DataKey, MasterKeys, user_id_of
-from tests.audit.support import lose_database
+from tests.support.recovery import lose_database
 
 
 @pytest.fixture(params=["0.1"])

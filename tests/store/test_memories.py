@@ -5,6 +5,9 @@ from uuid import UUID, uuid4
 import pytest
 from hypothesis import given, settings
 
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import RootSecret, WrongMasterKeyError
+from moorlog.errors import DamageError
 from moorlog.memory import reading
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
@@ -16,7 +19,6 @@ from moorlog.proof.tree import Span
 from moorlog.settings import Settings
 from moorlog.store import memories, tiles
 from moorlog.store.database import copy_in, run
-from moorlog.store.encryption import DamageError, RootSecret, WrongMasterKeyError, user_id_of
 from tests.support import rfc9162
 from tests.support.logs import anchor, export, flip_bit, new_owner, query, tamper, vault_of, write
 from tests.support.strategies import contents, metadatas

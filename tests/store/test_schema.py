@@ -1,10 +1,11 @@
 import pytest
+from moorlog.schema import tables
 from sqlalchemy.exc import IntegrityError
 
+from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import MoorlogError
-from moorlog.store import migrations, tables
+from moorlog.store import migrations
 from moorlog.store.database import connect, run
-from moorlog.store.encryption import user_id_of
 from tests.support.logs import new_owner, query, write
 
 CATALOG = """

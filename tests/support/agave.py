@@ -13,8 +13,8 @@ from moorlog.dev.environment import inherited_env
 from moorlog.dev.keys import Keys
 from moorlog.dev.process import Process
 from moorlog.dev.rpc import Rpc
-from tests.deploy.tools import ROOT, sections, shell_env, shell_examples
 from tests.support.deployment import Deployment
+from tests.support.manual import ROOT, sections, shell_env, shell_examples
 from tests.support.waiting import wait_for
 
 ON_AGAVE = "MOORLOG_TEST_AGAVE" in os.environ  # scripts/test-agave sets it

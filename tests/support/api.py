@@ -11,9 +11,8 @@ from typing import NamedTuple
 import httpx2
 from solders.pubkey import Pubkey
 
-from moorlog.api import sessions
+from moorlog.auth import api_keys, sessions
 from moorlog.dev.folder import free_port
-from moorlog.memory import api_keys
 from moorlog.store import suspensions
 from tests.support.deployment import Deployment
 from tests.support.logs import new_owner, vault_of

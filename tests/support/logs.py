@@ -9,13 +9,13 @@ from sqlalchemy import text
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
-from moorlog.anchoring.waiting import wait_until_anchored
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.reading import read_user_commits, tip_of
-from moorlog.client.verify import verify_bundle
+from moorlog.client.bundles import verify_bundle
 from moorlog.memory import proving, reading
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember
+from moorlog.ops.waiting import wait_until_anchored
 from moorlog.settings import Settings
 
 

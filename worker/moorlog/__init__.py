@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from moorlog.chain.transport import ChainError
+    from moorlog.chain.errors import ChainError
     from moorlog.client.asynchronous import AsyncMoorlog
     from moorlog.client.errors import (
         ApiError,
@@ -58,7 +58,7 @@ _MODULES = (
     "errors",
     "client.errors",
     "proof.bundle",
-    "chain.transport",
+    "chain.errors",
     "client.verifier",
     "client.synchronous",
     "client.asynchronous",

@@ -12,7 +12,19 @@ class InputError(MoorlogError):
 class UnavailableError(MoorlogError):
     """A part that this one call needs is not there. The API answers 503."""
 
+    def __init__(self, message: str, retry_after: int | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class NoLogError(InputError):
     def __init__(self, owner: object) -> None:
         super().__init__(f"there is no log for owner {owner}")
+
+
+class DamageError(MoorlogError):
+    """Something stored is no longer what was written."""
+
+
+class ArchiveError(MoorlogError):
+    """The archive can't be read or written."""

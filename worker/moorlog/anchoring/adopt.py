@@ -15,8 +15,8 @@ from solders.pubkey import Pubkey
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import close_finalized, count_anchored
 from moorlog.chain import reading
+from moorlog.chain.errors import NoAnswerError
 from moorlog.chain.reading import PastCommit
-from moorlog.chain.transport import UnavailableError
 from moorlog.proof.tree import Span
 from moorlog.store import batches, logs, sealing, tiles
 from moorlog.store.batches import Batch, Finalized
@@ -40,7 +40,7 @@ def adopt(context: Context, batch: Batch) -> bool:
     tip = reading.tip_of(account)
     try:
         commits = commits_since(context, batch, account.slot)
-    except UnavailableError as error:
+    except NoAnswerError as error:
         context.gateway.genesis_hash()  # raises if the trouble is the node's, and not this log's
         if batch.failures < _TRIES_FOR_HISTORY:
             with context.engine.begin() as db:

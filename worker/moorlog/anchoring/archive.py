@@ -14,9 +14,10 @@ from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, clear_alarms, stall
 from moorlog.archive import ownership
-from moorlog.archive.bucket import ArchiveError
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.writing import write_segment
+from moorlog.crypto.hashes import owner_of
+from moorlog.errors import ArchiveError
 from moorlog.proof.tree import Span
 from moorlog.store import (
     alarms,
@@ -65,7 +66,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     newly_damaged: dict[UUID, str] = {}
     for (user_id, span), found in zip(spans.items(), rows.values(), strict=True):
         this = page[user_id]
-        if logs.owner_of(user_id, this.owner) is None:
+        if owner_of(user_id, this.owner) is None:
             newly_damaged[user_id] = logs.WRONG_OWNER
             continue  # a run is filed under its owner, so `restore` must mend that first
         intact = [row for row in found if row.is_intact(user_id)]

@@ -12,8 +12,9 @@ from sqlalchemy import Connection
 
 from moorlog.anchoring.paging import PageSizer
 from moorlog.archive.bucket import Bucket, open_bucket
+from moorlog.chain.errors import ChainError, NoAnswerError, WrongClusterError
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import ChainError, Transport, UnavailableError, WrongClusterError
+from moorlog.chain.transport import Transport
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
 from moorlog.store import alarms, logs, tallies
@@ -86,7 +87,7 @@ class Context:
             self.clear("rpc_unavailable")  # the node did answer
             self.sound(error.alarm if isinstance(error, HaltError) else "wrong_cluster", str(error))
         except ChainError as error:
-            pause = error.retry_after if isinstance(error, UnavailableError) else 0
+            pause = error.retry_after if isinstance(error, NoAnswerError) else 0
             self.sound("rpc_unavailable", str(error), pause)
 
     def sound(self, alarm: alarms.Name, detail: str, retry_after: float = 0) -> None:

@@ -14,12 +14,13 @@ from moorlog.anchoring.adopt import commits_since
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import finalize
 from moorlog.chain import reading
+from moorlog.chain.errors import NoAnswerError
 from moorlog.chain.program import UserCommit
-from moorlog.chain.transport import UnavailableError
+from moorlog.crypto.hashes import owner_of
+from moorlog.errors import DamageError
 from moorlog.proof.tree import Span, Tip
 from moorlog.store import attempts, batches, logs, tallies, tiles
 from moorlog.store.batches import Batch
-from moorlog.store.encryption import DamageError
 
 log = structlog.get_logger()
 
@@ -32,7 +33,7 @@ def judge(context: Context, attempt: attempts.Pending, min_slot: int) -> None:
     owners = {
         batch: owner
         for batch in carried
-        if (owner := logs.owner_of(batch.user_id, batch.owner)) is not None
+        if (owner := owner_of(batch.user_id, batch.owner)) is not None
     }
     accounts = reading.read_user_commits(
         context.gateway, context.program, list(owners.values()), "finalized", min_slot
@@ -77,7 +78,7 @@ def _is_committer(
 ) -> bool:
     """A transaction lands whole or not at all, so one batch's history speaks for all."""
     first = next(iter(slots))
-    with suppress(UnavailableError):  # one log's history must not hold up the page
+    with suppress(NoAnswerError):  # one log's history must not hold up the page
         for past in commits_since(context, first, min_slot):
             if Tip(past.commit.new_count, past.commit.new_root) == first.tip:
                 return past.signature == signature

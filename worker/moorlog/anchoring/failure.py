@@ -11,7 +11,7 @@ import structlog
 from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
 from sqlalchemy import Connection
 
-from moorlog.chain.transport import RefusedError
+from moorlog.chain.errors import RefusedError
 from moorlog.store import attempts, batches, logs, tallies
 
 log = structlog.get_logger()

@@ -7,9 +7,9 @@ from contextlib import suppress
 from moorlog.anchoring import expiry, failure
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.finalize import finalize
-from moorlog.anchoring.survey import expect_cluster
+from moorlog.anchoring.signers import expect_cluster
+from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.chain.gateway import Status
-from moorlog.chain.transport import RefusedError, UnavailableError
 from moorlog.store import attempts, backlog, batches, logs
 from moorlog.store.attempts import Pending
 
@@ -42,7 +42,7 @@ def _settle_page(context: Context, page: Sequence[Pending]) -> None:
     expect_cluster(context)  # another cluster would have seen none of them either
     final = context.gateway.position("finalized")
     expired = [each for each in unseen if each.last_valid_block_height < final.block_height]
-    with suppress(RefusedError, UnavailableError):  # not every node can search its history
+    with suppress(RefusedError, NoAnswerError):  # not every node can search its history
         expired = _follow_statuses(context, expired, history=True)
     for attempt in expired:
         expiry.judge(context, attempt, final.absolute_slot)

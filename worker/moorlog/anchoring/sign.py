@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from moorlog.anchoring.context import Context
-from moorlog.anchoring.survey import Purse
+from moorlog.anchoring.signers import Purse
+from moorlog.chain.errors import RefusedError
 from moorlog.chain.packing import SIGNATURE_FEE, Job, Version, pack
 from moorlog.chain.program import USER_COMMIT_SIZE
-from moorlog.chain.transport import RefusedError
 from moorlog.store import deployment
 from moorlog.store.attempts import Attempt
 from moorlog.store.batches import Batch

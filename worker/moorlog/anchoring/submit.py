@@ -7,12 +7,12 @@ from typing import Any
 import structlog
 
 from moorlog.anchoring import failure
+from moorlog.anchoring.accounts import prepare, resolve
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
-from moorlog.anchoring.prepare import prepare, resolve
 from moorlog.anchoring.sign import Outgoing, sign
-from moorlog.anchoring.survey import Purse, survey
+from moorlog.anchoring.signers import Purse, survey
+from moorlog.chain.errors import ChainError, RefusedError
 from moorlog.chain.packing import Version
-from moorlog.chain.transport import ChainError, RefusedError
 from moorlog.store import attempts, backlog, deployment, logs, sealing
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim

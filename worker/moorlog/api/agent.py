@@ -7,16 +7,16 @@ import msgspec
 from fastapi import Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
+from moorlog.agent import chatting, ingesting
+from moorlog.agent.chatting import Event
+from moorlog.agent.llm import Llm
 from moorlog.api import callers, failures
 from moorlog.api.callers import Granted, Owner, body_while_granted
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running
+from moorlog.api.state import Running
 from moorlog.api.wire import Body, IdempotencyKey, answer, described
 from moorlog.errors import InputError
-from moorlog.memory import chatting, ingesting
-from moorlog.memory.chatting import Event
-from moorlog.memory.llm import Llm
-from moorlog.proof.views import Hit, Ingested
+from moorlog.protocol.views import Hit, Ingested
 
 router = strict_router("Agents", "/v1")
 
@@ -49,7 +49,7 @@ def _llm(service: Running, owner: Owner) -> Llm:
 
 def _log(service: Running, grant: Granted) -> ingesting.Log:
     def recall(query: str, limit: int) -> list[Hit]:
-        return service.recaller.recall(grant.owner, query, limit).hits
+        return service.search.recall(grant.owner, query, limit).hits
 
     return ingesting.Log(service.vault, grant.owner, recall, grant)
 

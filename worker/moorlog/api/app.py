@@ -10,8 +10,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorlog.api import agent, failures, health, keys, limits, memories, page, sign_in, wire
-from moorlog.api.service import Service
 from moorlog.api.shares import Shares
+from moorlog.api.state import Service
 
 log = structlog.get_logger()
 

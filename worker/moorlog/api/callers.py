@@ -8,11 +8,10 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.api import sessions
 from moorlog.api.failures import unauthorized
-from moorlog.api.service import Running, Service
+from moorlog.api.state import Running, Service
 from moorlog.api.wire import MAX_BODY_BYTES, Body, body_of
-from moorlog.memory import api_keys
+from moorlog.auth import api_keys, sessions
 from moorlog.store import access, admission
 from moorlog.store.access import CredentialError, Grant
 

@@ -8,9 +8,9 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from moorlog.agent.llm import LlmError
 from moorlog.api.wire import Failure, answer
 from moorlog.errors import InputError, MoorlogError, UnavailableError
-from moorlog.memory.llm import LlmError
 from moorlog.memory.writing import KeyReusedError
 from moorlog.store.access import CredentialError, QuotaError, SuspendedError
 from moorlog.store.database import describe_failure
@@ -59,7 +59,8 @@ def as_refusal(error: Exception) -> HTTPException:
             log.warning("llm_failed", reason=str(error))
             return HTTPException(503 if isinstance(error, UnavailableError) else 424, str(error))
         case UnavailableError():
-            return HTTPException(503, str(error))
+            pause = {"Retry-After": str(error.retry_after)} if error.retry_after else None
+            return HTTPException(503, str(error), pause)
         case MoorlogError():
             log.error("request_failed", reason=str(error))
             return HTTPException(500, str(error))

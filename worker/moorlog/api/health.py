@@ -4,7 +4,7 @@ import msgspec
 from fastapi import HTTPException, Response
 
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running
+from moorlog.api.state import Running
 from moorlog.api.wire import answer, described
 from moorlog.store import keys
 

@@ -6,10 +6,10 @@ from fastapi import HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Granted, Owner
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running
+from moorlog.api.state import Running
 from moorlog.api.wire import answer, described
-from moorlog.memory import api_keys
-from moorlog.memory.api_keys import KeyList, NewKey
+from moorlog.auth import api_keys
+from moorlog.auth.api_keys import KeyList, NewKey
 
 router = strict_router("API keys", "/v1/keys")
 

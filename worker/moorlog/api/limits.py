@@ -11,8 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from moorlog.api import connections
 from moorlog.api.callers import Granted
 from moorlog.api.connections import PIECE_BYTES
-from moorlog.api.service import Running
 from moorlog.api.shares import Lane, Shares
+from moorlog.api.state import Running
 from moorlog.memory import pacing
 from moorlog.store import access
 

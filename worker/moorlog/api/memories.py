@@ -9,13 +9,13 @@ from fastapi import Depends, HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Granted, Owner, body_while_granted
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running
+from moorlog.api.state import Running
 from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
 from moorlog.memory import proving, reading, timeline, writing
-from moorlog.memory.recaller import Mode
 from moorlog.proof import bundle
 from moorlog.proof.leaf import Metadata
-from moorlog.proof.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.protocol.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.recall.search import Mode
 from moorlog.store.logs import Stall
 
 router = strict_router("Memories", "/v1")
@@ -124,7 +124,7 @@ async def recall(
     An empty query gives all. Pass `next` as `cursor` for more.
     """
     before = int(body.cursor) if body.cursor else None
-    search = partial(service.recaller.recall, mode=body.mode, metadata=body.metadata, before=before)
+    search = partial(service.search.recall, mode=body.mode, metadata=body.metadata, before=before)
     page = await to_thread.run_sync(search, owner, body.query, body.limit, limiter=_RECALL_THREADS)
     return answer(page)
 

@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from moorlog.api.callers import Owner
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running
+from moorlog.api.state import Running
 from moorlog.api.wire import answer, described
 from moorlog.memory import timeline
 from moorlog.memory.timeline import BatchView

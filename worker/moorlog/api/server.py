@@ -12,8 +12,8 @@ import uvicorn
 
 from moorlog.api.app import create_app
 from moorlog.api.connections import MAX_CONNECTIONS, PIECE_BYTES, Connection
-from moorlog.api.service import open_service
 from moorlog.api.shares import MAX_MODEL_CALLS
+from moorlog.api.state import open_service
 from moorlog.errors import MoorlogError
 from moorlog.settings import ApiSettings
 

@@ -10,7 +10,7 @@ from fastapi import HTTPException
 
 from moorlog.api.connections import MAX_CONNECTIONS
 from moorlog.memory import pacing
-from moorlog.memory.recaller import RECALLS_AT_ONCE
+from moorlog.recall.search import RECALLS_AT_ONCE
 
 # Less than the SDK's timeout, so that it is told to try again and does not give up unanswered.
 WAIT_SECONDS = 20

@@ -6,14 +6,14 @@ from fastapi import Depends, HTTPException, Request, Response
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.api import challenges, sessions
 from moorlog.api.callers import Bearer, identify, limit_by_address
-from moorlog.api.challenges import Challenge
 from moorlog.api.failures import unauthorized
 from moorlog.api.routing import strict_router
-from moorlog.api.service import Running, Service
-from moorlog.api.sessions import Session
+from moorlog.api.state import Running, Service
 from moorlog.api.wire import Body, answer, body_of, described
+from moorlog.auth import sessions, wallets
+from moorlog.auth.sessions import Session
+from moorlog.auth.wallets import Challenge
 from moorlog.chain.keys import parse_pubkey
 from moorlog.errors import InputError
 from moorlog.store import admission, sign_ins, suspensions
@@ -44,7 +44,7 @@ def get_challenge(
 ) -> Response:
     """A Sign-In-With-Solana message for the wallet to sign. It works once, within five minutes."""
     owner = parse_pubkey(body.owner)
-    return answer(challenges.issue(service.vault.secret, service.settings.api_url, owner))
+    return answer(wallets.issue(service.vault.secret, service.settings.api_url, owner))
 
 
 @router.post("/wallet", dependencies=_LIMITED, **described(Session, takes=SignedChallenge))
@@ -53,7 +53,7 @@ def sign_in_by_wallet(
 ) -> Response:
     """Trade a challenge and its ed25519 signature, in base58, for a token."""
     secret, url = service.vault.secret, service.settings.api_url
-    owner, nonce, expires_at = challenges.check(secret, url, body.message, body.signature)
+    owner, nonce, expires_at = wallets.check(secret, url, body.message, body.signature)
     with service.vault.engine.begin() as db:  # a refusal undoes both, so strangers leave no row
         if not admission.spend_challenge(db, nonce, expires_at):
             raise unauthorized("the challenge has expired or was already used: get a new one")

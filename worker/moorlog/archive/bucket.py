@@ -13,15 +13,11 @@ from obstore import exceptions
 from obstore.store import LocalStore, ObjectStore, S3Store
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
-from moorlog.errors import InputError, MoorlogError
+from moorlog.errors import ArchiveError, InputError
 
 # A request to S3 is tried again only within this time, and obstore ends each try after 30 s
 # (AWS_TIMEOUT). Its `client_options` can't shorten that: they void AWS_ALLOW_HTTP and the like.
 _RETRY_SECONDS = 5
-
-
-class ArchiveError(MoorlogError):
-    """The archive can't be read or written."""
 
 
 class Bucket(Protocol):

@@ -9,9 +9,9 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 from obstore.store import S3Store
 
-from moorlog.archive import ownership, secret
-from moorlog.archive.bucket import ArchiveError
+from moorlog.archive.formats import CLAIM_NAME, SECRET_NAME
 from moorlog.archive.segment import KEYS, SEGMENTS
+from moorlog.errors import ArchiveError
 
 # Any other class is taken to need a restore request before a read, as GLACIER and DEEP_ARCHIVE do.
 # Intelligent-Tiering does so only for objects unread for 90 days, and each audit reads them all.
@@ -58,7 +58,7 @@ def _applies(rule: Mapping[str, Any], root: str) -> bool:
     selection = rule.get("Filter", rule)
     selection = selection.get("And", selection)
     prefix = selection.get("Prefix", "")
-    ours = (root + each for each in (f"{SEGMENTS}/", f"{KEYS}/", secret.NAME, ownership.NAME))
+    ours = (root + each for each in (f"{SEGMENTS}/", f"{KEYS}/", SECRET_NAME, CLAIM_NAME))
     return (
         rule["Status"] == "Enabled"
         and not (selection.get("Tag") or selection.get("Tags"))  # the archive's objects have none

@@ -7,16 +7,13 @@ from contextlib import suppress
 
 import msgspec
 
-from moorlog.archive.bucket import ArchiveError, Bucket
+from moorlog.archive import formats
+from moorlog.archive.bucket import Bucket
+from moorlog.crypto.hashes import checksum
+from moorlog.errors import ArchiveError
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import checksum
 
-NAME = "deployment.json"
-
-
-class _Claim(msgspec.Struct, frozen=True):
-    deployment: Deployment
-    checksum: int  # or else one flipped bit would hand the archive to a stranger
+NAME = formats.CLAIM_NAME
 
 
 class TakenError(ArchiveError):
@@ -30,9 +27,9 @@ class TakenError(ArchiveError):
 def read(bucket: Bucket) -> Deployment | None:
     """None if the claim is damaged or missing. Release 0.1 wrote none."""
     with suppress(msgspec.DecodeError, UnicodeError):
-        found = msgspec.json.decode(bucket.get(NAME) or b"", type=_Claim)
+        found = msgspec.json.decode(bucket.get(NAME) or b"", type=formats.Claim)
         if found == _claim_of(found.deployment):
-            return found.deployment
+            return formats.convert(found.deployment, Deployment)
     return None
 
 
@@ -50,5 +47,6 @@ def claim(bucket: Bucket, here: Deployment) -> None:
     check(bucket, here)
 
 
-def _claim_of(deployment: Deployment) -> _Claim:
-    return _Claim(deployment, checksum(msgspec.json.encode(deployment)))
+def _claim_of(deployment: Deployment | formats.Deployment) -> formats.Claim:
+    stored = formats.convert(deployment, formats.Deployment)
+    return formats.Claim(stored, checksum(msgspec.json.encode(stored)))

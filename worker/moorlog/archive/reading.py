@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from moorlog.archive import segment
 from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import KeyFile, Segment
-from moorlog.store.encryption import DamageError, RootSecret
+from moorlog.crypto.keys import RootSecret
+from moorlog.errors import DamageError
 
 _OURS = re.compile(r".+-[0-9a-f]{64}")
 

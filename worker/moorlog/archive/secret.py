@@ -1,18 +1,19 @@
 """The root secret, which is kept, wrapped, in both Postgres and the archive."""
 
 import os
+from contextlib import suppress
 
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.archive import ownership
-from moorlog.archive.bucket import ArchiveError, Bucket
+from moorlog.archive import formats, ownership
+from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import private_key
+from moorlog.crypto.keys import KEY_SIZE, MasterKeys, RootSecret, WrappedSecret
+from moorlog.errors import ArchiveError
 from moorlog.store import deployment, keys
-from moorlog.store.encryption import KEY_SIZE, MasterKeys, RootSecret
-from moorlog.store.keys import WrappedSecret
 
-NAME = "root-secret.json"
+NAME = formats.SECRET_NAME
 
 
 class MissingError(ArchiveError):
@@ -27,14 +28,22 @@ class MissingError(ArchiveError):
 
 def read(bucket: Bucket) -> WrappedSecret | None:
     data = bucket.get(NAME)
-    try:
-        return None if data is None else msgspec.json.decode(data, type=WrappedSecret)
-    except (msgspec.DecodeError, UnicodeError):
-        raise ArchiveError(f"the archive's {NAME} is damaged") from None
+    secret = None if data is None else decode(data)
+    if data is not None and secret is None:
+        raise ArchiveError(f"the archive's {NAME} is damaged")
+    return secret
+
+
+def decode(data: bytes) -> WrappedSecret | None:
+    with suppress(msgspec.DecodeError, UnicodeError):
+        return formats.convert(msgspec.json.decode(data, type=formats.RootSecret), WrappedSecret)
+    return None
 
 
 def write(bucket: Bucket, secret: WrappedSecret, *, replace: bool = False) -> None:
-    bucket.put(NAME, msgspec.json.encode(secret), replace=replace)
+    bucket.put(
+        NAME, msgspec.json.encode(formats.convert(secret, formats.RootSecret)), replace=replace
+    )
 
 
 def adopt(db: Connection, bucket: Bucket, master_keys: MasterKeys) -> WrappedSecret:

@@ -1,6 +1,6 @@
-"""The archive's format: what its objects hold, how they are sealed, and what they are called.
+"""The archive's objects: what they hold, how they are encrypted, and what they are called.
 
-Objects are sealed to a public key. The worker can write them; only the master key opens them.
+They are encrypted to a public key. The worker can write them; only the master key opens them.
 """
 
 from datetime import UTC, datetime
@@ -11,12 +11,12 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
-from moorlog.errors import MoorlogError
+from moorlog.archive import formats
+from moorlog.crypto.keys import RootSecret, WrappedKey
+from moorlog.errors import DamageError, MoorlogError
 from moorlog.store.api_keys import ApiKey
 from moorlog.store.batches import Finalized
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import DamageError, RootSecret
-from moorlog.store.keys import WrappedKey
 from moorlog.store.memories import Row
 from moorlog.store.suspensions import Suspension
 
@@ -32,7 +32,7 @@ class ForeignError(DamageError):
     """An object that another deployment wrote. That is damage only where one of ours should be."""
 
 
-class Run(msgspec.Struct, frozen=True, array_like=True):
+class Run(msgspec.Struct, frozen=True):
     """Memories of one log, in order.
 
     The roots are the log's before and after them. They chain runs together, which tells a restore
@@ -64,6 +64,7 @@ class KeyFile(msgspec.Struct, frozen=True):
 
 
 T = TypeVar("T", Segment, KeyFile)
+_FORMATS: dict[type, type] = {Segment: formats.Segment, KeyFile: formats.KeyFile}
 
 
 def private_key(secret: RootSecret) -> PrivateKey:
@@ -72,7 +73,8 @@ def private_key(secret: RootSecret) -> PrivateKey:
 
 def pack(contents: Segment | KeyFile, public_key: bytes) -> bytes:
     box = SealedBox(PublicKey(public_key))
-    body = _MAGIC + bytes([_VERSION]) + box.encrypt(msgspec.msgpack.encode(contents))
+    plain = msgspec.msgpack.encode(formats.convert(contents, _FORMATS[type(contents)]))
+    body = _MAGIC + bytes([_VERSION]) + box.encrypt(plain)
     return body + sha256(body).digest()
 
 
@@ -90,7 +92,7 @@ def unpack(data: bytes, shape: type[T], secret: RootSecret) -> T:
     except CryptoError:
         raise ForeignError("it is sealed to another deployment's key") from None
     try:
-        return msgspec.msgpack.decode(plain, type=shape)
+        return formats.convert(msgspec.msgpack.decode(plain, type=_FORMATS[shape]), shape)
     except msgspec.DecodeError:
         raise MoorlogError(
             "an archive object decrypts, but is not in this release's format"

@@ -8,11 +8,12 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from moorlog.archive import ownership, reading, secret
-from moorlog.archive.bucket import ArchiveError, Bucket
+from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import SEGMENTS
+from moorlog.crypto.keys import MasterKeys, RootSecret
+from moorlog.errors import ArchiveError, DamageError
 from moorlog.store import deployment, keys
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import DamageError, MasterKeys, RootSecret
 
 
 def check(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deployment) -> None:

@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from moorlog.archive import secret
 from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import KeyFile, Segment, key_file_name, name_segment, pack
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import WrappedKey
 from moorlog.store.database import run
-from moorlog.store.encryption import user_id_of
-from moorlog.store.keys import WrappedKey
 
 
 def write_segment(

@@ -1,1 +1,1 @@
-"""Looking after what is stored: reconciling, restoring, and rotating keys."""
+"""Comparing Postgres, the archive and the chain, without changing them. Start at `report.py`."""

@@ -11,10 +11,9 @@ from moorlog.audit.bit_flips import mend_key
 from moorlog.audit.desk import IN_PAGE
 from moorlog.audit.mirror import KEYS_OF_REVOKED_KEYS, LOST_SUSPENSIONS, TRUE_API_KEYS
 from moorlog.audit.rows import key_fault
+from moorlog.crypto.keys import MasterKeys, WrappedKey
 from moorlog.store import api_keys, keys, memories, sign_ins
 from moorlog.store.database import run
-from moorlog.store.encryption import MasterKeys
-from moorlog.store.keys import WrappedKey
 
 
 def restore_users(db: Connection, owners: Mapping[UUID, Pubkey]) -> None:

@@ -8,9 +8,10 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from moorlog.audit.rows import Keyring, key_fault, open_fault
-from moorlog.store.encryption import DamageError, MasterKeys, WrongMasterKeyError
-from moorlog.store.keys import WrappedKey
-from moorlog.store.memories import Row, Sealed
+from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.keys import MasterKeys, WrappedKey, WrongMasterKeyError
+from moorlog.errors import DamageError
+from moorlog.store.memories import Row
 
 # Of ciphertext and metadata together. The search takes time in the square of this.
 SEARCH_LIMIT = 32 * 1024
@@ -38,7 +39,7 @@ def mend_key(key: WrappedKey, master_keys: MasterKeys) -> WrappedKey | None:
     return None
 
 
-def mend_memory(user_id: UUID, row: Row, keyring: Keyring) -> Sealed | None:
+def mend_memory(user_id: UUID, row: Row, keyring: Keyring) -> Envelope | None:
     """The checksum finds the bit. Only a memory that then decrypts and rehashes is returned."""
     for key in keyring.values():
         memory = replace(row.memory, data_key_id=key.id)
@@ -53,8 +54,10 @@ def mend_memory(user_id: UUID, row: Row, keyring: Keyring) -> Sealed | None:
     return None
 
 
-def _search(user_id: UUID, memory: Sealed, total: int, fields: tuple[str, ...]) -> Iterator[Sealed]:
-    """This is `Sealed.checksum`, arranged to hash what comes before each bit only once."""
+def _search(
+    user_id: UUID, memory: Envelope, total: int, fields: tuple[str, ...]
+) -> Iterator[Envelope]:
+    """This is `Envelope.checksum`, arranged to hash what comes before each bit only once."""
     wanted = total.to_bytes(8, signed=True)
     values = [getattr(memory, name) or b"" for name in _CHECKSUMMED]
     whole, before, at = memoryview(b"".join(values)), sha256(user_id.bytes), 0

@@ -15,8 +15,8 @@ from sqlalchemy import Connection, Engine
 from moorlog.archive.bucket import Bucket
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
+from moorlog.crypto.keys import MasterKeys
 from moorlog.store.database import copy_in, keep_session, run
-from moorlog.store.encryption import MasterKeys
 
 # A condition for queries that take `page`: a list of users' ids.
 IN_PAGE = "user_id = ANY(CAST(:page AS uuid[]))"

@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from moorlog.audit import findings, registry, regrow, rows
 from moorlog.audit.desk import IN_PAGE, Desk
 from moorlog.audit.findings import ABOUT_ROWS
+from moorlog.crypto.hashes import owner_of
+from moorlog.crypto.keys import MasterKeys
 from moorlog.store import keys, memories
 from moorlog.store.database import run, stream
-from moorlog.store.encryption import MasterKeys
-from moorlog.store.logs import owner_of
 
 _ROWS_BETWEEN_REPORTS = 1_000
 

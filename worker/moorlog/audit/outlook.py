@@ -6,10 +6,10 @@ from typing import Literal
 import msgspec
 from solders.pubkey import Pubkey
 
-from moorlog.archive.bucket import ArchiveError
 from moorlog.audit.desk import Desk, Site
 from moorlog.chain import reading
 from moorlog.chain.packing import SIGNATURE_FEE
+from moorlog.errors import ArchiveError
 from moorlog.store import tallies
 from moorlog.store.database import run
 

@@ -11,9 +11,8 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.audit.bit_flips import flips
+from moorlog.crypto.hashes import owner_of, user_id_of
 from moorlog.store.database import run, stream
-from moorlog.store.encryption import user_id_of
-from moorlog.store.logs import owner_of
 
 
 def parse(stored: str) -> Pubkey | None:

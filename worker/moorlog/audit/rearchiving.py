@@ -13,11 +13,10 @@ from moorlog.audit import mirror
 from moorlog.audit.desk import Desk
 from moorlog.audit.rows import key_fault
 from moorlog.audit.staging import KEY_FILE
+from moorlog.crypto.keys import MasterKeys, WrappedKey
 from moorlog.proof.tree import Span
 from moorlog.store import api_keys, batches, deployment, keys, memories, suspensions, tiles
 from moorlog.store.database import run, stream
-from moorlog.store.encryption import MasterKeys
-from moorlog.store.keys import WrappedKey
 from moorlog.store.memories import ROW_OVERHEAD
 
 _PIECE_BYTES = 4 * 1024 * 1024

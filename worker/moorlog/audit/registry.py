@@ -8,13 +8,12 @@ from sqlalchemy import Connection
 from moorlog.audit import findings
 from moorlog.audit.desk import IN_PAGE, Desk, Site
 from moorlog.chain import reading
+from moorlog.chain.errors import WrongClusterError
 from moorlog.chain.program import UserCommit
-from moorlog.chain.transport import WrongClusterError
+from moorlog.crypto.hashes import owner_of, user_id_of
 from moorlog.store import deployment
 from moorlog.store.database import run
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import user_id_of
-from moorlog.store.logs import owner_of
 
 _REGISTRY_AT = 8  # the owner follows it
 _ACCOUNTS_PER_ANSWER = 10_000

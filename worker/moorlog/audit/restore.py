@@ -23,10 +23,10 @@ from moorlog.audit.rearchiving import mend_archive
 from moorlog.audit.reconcile import Report, conclude, examine
 from moorlog.audit.rows import keyrings
 from moorlog.audit.secret import Secrets
+from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
 from moorlog.store import alarms, deployment, keys, logs, tallies, users
 from moorlog.store.database import run, stream
-from moorlog.store.encryption import MasterKeys
 
 # Writers to a page's logs wait while it is rebuilt. A longer log is a page by itself.
 _MEMORIES_PER_PAGE = 50_000

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from moorlog.audit.desk import IN_PAGE
 from moorlog.audit.mirror import HELD
 from moorlog.audit.placing import IS_IN_FLIGHT
+from moorlog.crypto.envelope import Envelope
 from moorlog.store import tiles
 from moorlog.store.database import run
-from moorlog.store.memories import ROW_OVERHEAD, Sealed
+from moorlog.store.memories import ROW_OVERHEAD
 
 _APPEND_BYTES = 1024 * 1024
 
@@ -93,7 +94,7 @@ def _free_request_keys(db: Connection) -> None:
             UPDATE places SET copy = (SELECT id FROM freed)
             WHERE (user_id, leaf_index) = (:user_id, :leaf_index)
             """,
-            checksum=Sealed(*fields.one()).checksum(repeat["user_id"], repeat["copy_index"]),
+            checksum=Envelope(*fields.one()).checksum(repeat["user_id"], repeat["copy_index"]),
             **repeat,
         )
 

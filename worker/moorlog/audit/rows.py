@@ -8,10 +8,11 @@ from uuid import UUID
 from solders.pubkey import Pubkey
 
 from moorlog.audit.findings import Kind
+from moorlog.crypto.envelope import DataKey, Envelope
+from moorlog.crypto.keys import MasterKeys, WrappedKey, WrongMasterKeyError
+from moorlog.errors import DamageError
 from moorlog.proof.leaf import Draft
-from moorlog.store.encryption import DamageError, DataKey, MasterKeys, WrongMasterKeyError
-from moorlog.store.keys import WrappedKey
-from moorlog.store.memories import Row, Sealed
+from moorlog.store.memories import Row
 
 # One owner's data keys that open, by id.
 Keyring = Mapping[int, DataKey]
@@ -43,7 +44,7 @@ def keyrings(
     return rings
 
 
-def open_fault(memory: Sealed, key: DataKey) -> Fault | None:
+def open_fault(memory: Envelope, key: DataKey) -> Fault | None:
     """Decrypt and rehash. Decrypting vouches for all but the metadata."""
     try:
         salt, content = key.decrypt(memory.leaf_hash, memory.iv, memory.ciphertext)

@@ -9,12 +9,12 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.archive import secret as archived
-from moorlog.archive.bucket import ArchiveError, Bucket
+from moorlog.archive.bucket import Bucket
 from moorlog.audit.bit_flips import flips
+from moorlog.crypto.keys import MasterKeys, WrappedSecret, WrongMasterKeyError
+from moorlog.errors import ArchiveError, DamageError
 from moorlog.store import keys
 from moorlog.store.database import run
-from moorlog.store.encryption import DamageError, MasterKeys, WrongMasterKeyError
-from moorlog.store.keys import WrappedSecret
 
 _HALF = 30  # of a wrapped secret. Damage leaves one half alone; wrapping it anew changes both.
 _LONGEST_FILE = 1024

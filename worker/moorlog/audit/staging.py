@@ -20,12 +20,14 @@ from moorlog.archive.segment import (
 from moorlog.audit import owners
 from moorlog.audit.desk import Desk, Spill
 from moorlog.audit.rows import key_fault
-from moorlog.chain.transport import WrongClusterError
+from moorlog.chain.errors import WrongClusterError
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import RootSecret
+from moorlog.errors import DamageError
 from moorlog.store import deployment
 from moorlog.store.database import run
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import DamageError, RootSecret, user_id_of
-from moorlog.store.memories import Row
+from moorlog.store.memories import Row, size_of
 
 # SQL for `segment.key_file_name`, on a row of `segments`.
 KEY_FILE = f"'{KEYS}' || substr(segments.name, {len(SEGMENTS) + 1})"
@@ -62,7 +64,7 @@ class Copies(Spill):
         self.add(
             *(run_id, user_id, row.leaf_index, row.checksum, row.created_at),
             *(memory.leaf_hash, memory.data_key_id, memory.request_key, *body),
-            size=memory.size,
+            size=size_of(memory),
         )
 
 

@@ -9,8 +9,8 @@ from solders.keypair import Keypair
 from solders.message import MessageV0
 from solders.transaction import VersionedTransaction
 
+from moorlog.chain.errors import ChainError, RefusedError
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import ChainError, RefusedError
 
 _POLL_SECONDS = 0.2
 _POLLS_BETWEEN_SENDS = 10

@@ -12,7 +12,8 @@ from solders.hash import Hash
 from solders.pubkey import Pubkey
 from solders.transaction import VersionedTransaction
 
-from moorlog.chain.transport import ChainError, RefusedError, Request, Transport, UnavailableError
+from moorlog.chain.errors import ChainError, NoAnswerError, RefusedError
+from moorlog.chain.transport import Request, Transport
 
 T = TypeVar("T")
 Commitment = Literal["confirmed", "finalized"]
@@ -214,7 +215,7 @@ class Gateway:
                 for each in message.instructions
             ]
         except (ValueError, IndexError):
-            raise UnavailableError("the RPC node garbled a transaction", "garbled") from None
+            raise NoAnswerError("the RPC node garbled a transaction", "garbled") from None
         return Landed(found.slot, found.meta.err is None, calls)
 
     def send(self, transaction: bytes, min_slot: int = 0) -> None:
@@ -273,9 +274,9 @@ def _to_send(transaction: bytes, min_slot: int) -> list[Any]:
 
 def _check_page(method: str, length: int, min_slot: int, answer: _AtSlot[list[Any]]) -> None:
     if len(answer.value) != length:
-        raise UnavailableError(f"the RPC node garbled its {method} answer", "garbled")
+        raise NoAnswerError(f"the RPC node garbled its {method} answer", "garbled")
     if answer.context.slot < min_slot:  # caches in front of a node ignore minContextSlot
-        raise UnavailableError(f"the RPC node has not reached slot {min_slot}", "lagging")
+        raise NoAnswerError(f"the RPC node has not reached slot {min_slot}", "lagging")
 
 
 def _config(commitment: Commitment, min_slot: int = 0) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from solders.pubkey import Pubkey
 
+from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Account, Commitment, Gateway, Landed
 from moorlog.chain.program import Commit, Program, Registry, UserCommit
-from moorlog.chain.transport import RefusedError
 from moorlog.proof.tree import EMPTY_TIP, Tip
 
 _UPGRADEABLE_LOADER = Pubkey.from_string("BPFLoaderUpgradeab1e11111111111111111111111")

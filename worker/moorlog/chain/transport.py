@@ -10,119 +10,45 @@ import time
 from asyncio import sleep as back_off
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
-import httpx2
 import msgspec
 import tenacity
 from solana.exceptions import SolanaRpcException
 from solana.rpc.async_http_provider import AsyncHTTPProvider
-from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
 from solana.rpc.jsonrpc import JsonRpcRequest
 
+from moorlog.chain.errors import (
+    Answer,
+    ChainError,
+    DeniedError,
+    NoAnswerError,
+    RefusedError,
+    WrongClusterError,
+    from_failure,
+    from_fault,
+)
 from moorlog.chain.pace import Pace
-from moorlog.errors import MoorlogError
 
 T = TypeVar("T")
 
-ERROR_KINDS = (
-    "garbled",
-    "http_error",
-    "lagging",
-    "node_error",
-    "rate_limited",
-    "refused",
-    "timeout",
-    "unreachable",
-)
-
 # A longer rest is reported to the caller: no task sleeps on the chain.
 _LONGEST_PAUSE = 1.0
-_LONGEST_REST = 3600.0
 _REQUESTS_AT_ONCE = 4
 _MOST_TRIES_WHEN_THROTTLED = 30
-
-# Asking again would get the same answer. Any other code is the node's own trouble.
-_REFUSALS = {
-    Code.INVALID_REQUEST,
-    Code.METHOD_NOT_FOUND,
-    Code.INVALID_PARAMS,
-    Code.SERVER_ERROR_SEND_TRANSACTION_PREFLIGHT_FAILURE,
-    Code.SERVER_ERROR_TRANSACTION_SIGNATURE_VERIFICATION_FAILURE,
-    Code.SERVER_ERROR_TRANSACTION_HISTORY_NOT_AVAILABLE,
-    Code.SERVER_ERROR_UNSUPPORTED_TRANSACTION_VERSION,
-}
-_NOT_ABOUT_THE_REQUEST = {
-    HTTPStatus.UNAUTHORIZED,
-    HTTPStatus.REQUEST_TIMEOUT,
-    HTTPStatus.TOO_MANY_REQUESTS,
-}
-_OVER_PLAN_LIMIT = -32615  # QuickNode's
-_LAGGING = {Code.SERVER_ERROR_NODE_UNHEALTHY, Code.SERVER_ERROR_MIN_CONTEXT_SLOT_NOT_REACHED}
-
-
-class ChainError(MoorlogError):
-    """The chain could not be read or written."""
-
-
-class UnavailableError(ChainError):
-    """No usable answer came. The request may have taken effect all the same."""
-
-    def __init__(self, message: str, kind: str, retry_after: float = 0.0) -> None:
-        super().__init__(message)
-        self.kind = kind
-        self.retry_after = retry_after
-
-
-class RefusedError(ChainError):
-    """The node understood the request, and said no."""
-
-    kind = "refused"
-
-    def __init__(self, message: str, code: int, data: Any) -> None:
-        super().__init__(message)
-        self.code = code
-        self.data = data
-
-    @property
-    def may_be_size(self) -> bool:
-        """Whether the same request for fewer things might be allowed."""
-        return isinstance(self, DeniedError) or self.code == Code.INVALID_PARAMS
-
-
-class DeniedError(RefusedError):
-    """The provider does not allow this request, or not at this size. Another provider may."""
-
-
-class WrongClusterError(ChainError):
-    """The node serves another cluster than the one this deployment lives on."""
 
 
 class Request(NamedTuple):
     """Its result is decoded as the type `shape`.
 
-    `check` may raise `UnavailableError` for a result that is no use, which tries another node.
+    `check` may raise `NoAnswerError` for a result that is no use, which tries another node.
     """
 
     method: str
     params: Sequence[Any]
     shape: Any
     check: Callable[[Any], None] = lambda result: None
-
-
-class _Fault(msgspec.Struct):
-    code: int
-    message: str = ""
-    data: Any = None
-
-
-class _Answer(msgspec.Struct):
-    result: msgspec.Raw = msgspec.Raw()
-    error: _Fault | None = None
 
 
 class _Node:
@@ -170,7 +96,7 @@ class Transport:
         self._cluster: str | None = None
         self._retrying = tenacity.AsyncRetrying(
             sleep=back_off,
-            retry=tenacity.retry_if_exception_type((UnavailableError, DeniedError)),
+            retry=tenacity.retry_if_exception_type((NoAnswerError, DeniedError)),
             stop=self._gives_up,
             wait=tenacity.wait_random_exponential(0.1, max=_LONGEST_PAUSE),
             reraise=True,
@@ -230,7 +156,7 @@ class Transport:
 
     def _gives_up(self, state: tenacity.RetryCallState) -> bool:
         error = state.outcome and state.outcome.exception()
-        if not isinstance(error, UnavailableError):
+        if not isinstance(error, NoAnswerError):
             return state.attempt_number >= len(self._nodes)  # each provider is asked once
         is_queueing = (
             error.kind == "rate_limited"
@@ -254,7 +180,7 @@ class Transport:
         except WrongClusterError:
             self._move_on_from(node)
             raise
-        except UnavailableError as error:
+        except NoAnswerError as error:
             now = time.monotonic()
             node.rests_until = max(node.rests_until, now + error.retry_after)
             # One node's pause is no reason to keep away from the others.
@@ -281,7 +207,7 @@ class Transport:
         rest = node.rests_until - now
         if rest > _LONGEST_PAUSE:
             message = f"{node.name} asked for a pause, of which {rest:.0f} s remain"
-            raise UnavailableError(message, "rate_limited", rest)
+            raise NoAnswerError(message, "rate_limited", rest)
         if rest > 0:
             await asyncio.sleep(rest)
         return node
@@ -302,7 +228,7 @@ class Transport:
             await asyncio.sleep(wait)
         try:
             result = await self._post(node, JsonRpcRequest(method=method, params=params), shape)
-        except UnavailableError as error:
+        except NoAnswerError as error:
             if error.kind == "rate_limited":
                 pace.note_throttled()
             raise
@@ -314,64 +240,14 @@ class Transport:
         try:
             async with asyncio.timeout(self._timeout):
                 text = await node.provider.make_request_unparsed(request)
-            answer = msgspec.json.decode(text, type=_Answer)
+            answer = msgspec.json.decode(text, type=Answer)
             if answer.error is None:
                 return msgspec.json.decode(answer.result, type=shape)
         except (SolanaRpcException, OSError) as error:
-            raise _from_failure(node, method, error.__cause__ or error) from None
+            raise from_failure(node, method, error.__cause__ or error) from None
         except msgspec.DecodeError:
-            raise UnavailableError(f"{node.name} garbled its {method} answer", "garbled") from None
-        raise _from_fault(node, method, answer.error)
+            raise NoAnswerError(f"{node.name} garbled its {method} answer", "garbled") from None
+        raise from_fault(node, method, answer.error)
 
     def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
-
-
-def _from_fault(node: _Node, method: str, fault: _Fault) -> ChainError:
-    code = fault.code
-    message = f"{node.name} answered {method} with {code}: {node.redact(fault.message)}"
-    if code in _REFUSALS:
-        return RefusedError(message, code, fault.data)
-    if code == _OVER_PLAN_LIMIT:
-        return DeniedError(message, code, fault.data)
-    kind = "lagging" if code in _LAGGING else "rate_limited" if code == 429 else "node_error"
-    return UnavailableError(message, kind)
-
-
-def _from_response(node: _Node, method: str, response: httpx2.Response) -> ChainError:
-    """Providers put JSON-RPC errors, their own and the node's, in bodies with a 4xx status."""
-    status, fault = response.status_code, None
-    message = f"{node.name} answered {method} with HTTP {status}"
-    with suppress(msgspec.DecodeError):
-        fault = msgspec.json.decode(response.content, type=_Answer).error
-    if fault:
-        message += f", {fault.code}: {node.redact(fault.message)}"
-    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-        return DeniedError(message, status, None)
-    if fault and response.is_client_error and status not in _NOT_ABOUT_THE_REQUEST:
-        error = _from_fault(node, method, fault)
-        is_providers_own = isinstance(error, UnavailableError) and error.kind == "node_error"
-        return DeniedError(message, fault.code, fault.data) if is_providers_own else error
-    kind = "rate_limited" if status == HTTPStatus.TOO_MANY_REQUESTS else "http_error"
-    rest = retry_after_seconds(response.headers.get("Retry-After", "0"))
-    return UnavailableError(message, kind, rest)
-
-
-def _from_failure(node: _Node, method: str, cause: BaseException) -> ChainError:
-    if isinstance(cause, httpx2.HTTPStatusError):
-        return _from_response(node, method, cause.response)
-    if isinstance(cause, TimeoutError | asyncio.CancelledError | httpx2.TimeoutException):
-        return UnavailableError(f"{node.name} did not answer in time", "timeout")
-    return UnavailableError(f"{node.name} can't be reached ({type(cause).__name__})", "unreachable")
-
-
-def retry_after_seconds(retry_after: str) -> float:
-    """`Retry-After` is a number of seconds, or a date (RFC 9110, section 10.2.3)."""
-    seconds = 0.0
-    with suppress(ValueError):
-        seconds = (
-            float(retry_after)
-            if retry_after[:1].isdigit()
-            else parsedate_to_datetime(retry_after).timestamp() - time.time()
-        )
-    return min(max(seconds, 0.0), _LONGEST_REST)

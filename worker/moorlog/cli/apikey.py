@@ -3,10 +3,10 @@
 import click
 from solders.pubkey import Pubkey
 
+from moorlog.auth import api_keys
 from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.errors import InputError
-from moorlog.memory import api_keys
 from moorlog.settings import VaultSettings
 
 

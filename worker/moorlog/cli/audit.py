@@ -14,8 +14,8 @@ from moorlog.audit.desk import OnProgress, Site
 from moorlog.audit.reconcile import Report
 from moorlog.cli.opening import open_database, open_gateway
 from moorlog.cli.terminal import console, json_option, print_json, progress_bars
+from moorlog.crypto.keys import MasterKeys
 from moorlog.settings import ArchiveSettings, ChainSettings, DatabaseSettings, MasterKey
-from moorlog.store.encryption import MasterKeys
 
 _SHOWN_LOGS = 20
 _COLOURS = {"anchored": "green", "pending": "yellow", "damaged": "red"}

@@ -7,15 +7,15 @@ import click
 import structlog
 from celery import Celery, signals
 
-from moorlog.anchoring import metrics
-from moorlog.anchoring.app import create_app, create_worker_app
 from moorlog.anchoring.context import Context, HaltError
-from moorlog.anchoring.daemon import run_worker
-from moorlog.anchoring.stopping import bound_shutdown, exit_on_sigterm
-from moorlog.anchoring.survey import survey
-from moorlog.audit import daily
-from moorlog.chain.transport import RefusedError, UnavailableError
+from moorlog.anchoring.signers import survey
+from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.cli.opening import open_database
+from moorlog.daemon import audits
+from moorlog.daemon.app import create_app, create_worker_app
+from moorlog.daemon.stopping import bound_shutdown, exit_on_sigterm
+from moorlog.daemon.worker import run_worker
+from moorlog.ops import metrics
 from moorlog.settings import BrokerSettings, DatabaseSettings, WorkerSettings
 from moorlog.store import alarms
 from moorlog.store.migrations import require_current
@@ -46,7 +46,7 @@ def worker(concurrency: int) -> None:
 
     def create_auditing_app() -> Celery:
         app = create_worker_app(settings)
-        daily.register(app, settings)
+        audits.register(app, settings)
         return app
 
     bound_shutdown()
@@ -58,7 +58,7 @@ def _check_before_starting(settings: WorkerSettings) -> None:
     # Leave the archive alone here: once obstore has run in a process, it hangs in its forks.
     with Context(settings) as context:
         require_current(context.engine)
-        with suppress(UnavailableError, RefusedError, HaltError):
+        with suppress(NoAnswerError, RefusedError, HaltError):
             survey(context)
             # The node answers, and may be a new one: no pause that the old one asked for holds.
             with context.engine.begin() as db:
@@ -74,5 +74,5 @@ def beat() -> None:
         open_database(DatabaseSettings.load()).dispose()
     log.info("beat_starting", sweep_interval=settings.sweep_interval)
     app = create_app(settings)
-    daily.schedule_audits(app, settings)
+    audits.schedule_audits(app, settings)
     app.Beat(quiet=True, redirect_stdouts=False).run()

@@ -5,8 +5,8 @@ import os
 import click
 from rich.text import Text
 
-from moorlog.audit.checkup import CHECKS, Finding, check_up
 from moorlog.cli.terminal import console, json_option, print_json
+from moorlog.ops.doctor import CHECKS, Finding, check_up
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
 

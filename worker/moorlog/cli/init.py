@@ -10,11 +10,11 @@ from moorlog.chain.program import Program
 from moorlog.chain.reading import read_registry
 from moorlog.cli.opening import open_database, open_gateway
 from moorlog.cli.terminal import json_option, print_json
+from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
 from moorlog.settings import InitSettings, Settings
 from moorlog.store import deployment
 from moorlog.store.deployment import Deployment
-from moorlog.store.encryption import MasterKeys
 
 
 @click.command()

@@ -4,10 +4,10 @@ import click
 from solders.pubkey import Pubkey
 
 from moorlog.archive.bucket import open_bucket
-from moorlog.audit.rotation import rotate_authority, rotate_master_key
 from moorlog.cli.opening import open_gateway, open_vault
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
 from moorlog.errors import InputError, MoorlogError
+from moorlog.ops.rotation import rotate_authority, rotate_master_key
 from moorlog.settings import AdminSettings, ChainSettings, Signer, VaultSettings
 
 

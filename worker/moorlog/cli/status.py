@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 
 import click
 from rich.console import Group, RenderableType
@@ -15,13 +14,11 @@ from rich.text import Text
 from solders.pubkey import Pubkey
 from sqlalchemy.exc import OperationalError
 
-from moorlog.anchoring.app import create_app
-from moorlog.anchoring.presence import read_presence
-from moorlog.anchoring.status import Problem, Status, add_daemons, read_status
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.transport import Transport
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, console, json_option, print_json
+from moorlog.ops.status import Problem, Status, add_daemons, read_status
 from moorlog.settings import BrokerSettings, ChainSettings, DatabaseSettings, ScheduleSettings
 from moorlog.store.database import describe_failure
 
@@ -42,13 +39,13 @@ def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:
     """Show the backlog, the lag, and Postgres beside the chain. Exits 1 if anything is stalled."""
     settings = _StatusSettings.load()
     engine = open_database(settings)
-    app = create_app(BrokerSettings.load()) if settings.redis_url else None
+    redis_url = settings.redis_url and BrokerSettings.load().redis_url
     timeout = min(settings.rpc_timeout, _LONGEST_RPC_WAIT)
     with Gateway(Transport(settings.rpc_url, timeout=timeout, tries=2)) as gateway:
 
         def read() -> Status:
             report = read_status(engine, gateway, settings.program, owner)
-            add_daemons(report, settings.sweep_interval, app and partial(read_presence, app))
+            add_daemons(report, settings.sweep_interval, redis_url)
             return report
 
         if watch:

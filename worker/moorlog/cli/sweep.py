@@ -11,16 +11,16 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Engine
 
 from moorlog.anchoring import sweep as steps
-from moorlog.anchoring.app import SETTLE, SWEEP, create_app
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
-from moorlog.anchoring.waiting import raise_if_alarmed, wait_until_anchored
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
+from moorlog.crypto.hashes import user_id_of
+from moorlog.daemon.app import SETTLE, SWEEP, create_app
 from moorlog.errors import NoLogError
+from moorlog.ops.waiting import raise_if_alarmed, wait_until_anchored
 from moorlog.settings import BrokerSettings, DatabaseSettings, SweepSettings
 from moorlog.store import backlog, users
-from moorlog.store.encryption import user_id_of
 
 _SECONDS_BETWEEN_WAKE_UPS = 0.5
 

@@ -12,7 +12,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
 from moorlog.chain.transport import Transport
 from moorlog.cli.terminal import KEY, json_option, print_json
-from moorlog.client.verify import verify_bundle
+from moorlog.client.bundles import verify_bundle
 from moorlog.errors import InputError
 from moorlog.proof.bundle import MAX_BUNDLE_BYTES, Bundle, VerificationError
 from moorlog.settings import ChainSettings

@@ -7,9 +7,9 @@ from moorlog.client import calls
 from moorlog.client.errors import ApiError
 from moorlog.client.http import Http
 from moorlog.client.steps import Steps
-from moorlog.proof import prompts
-from moorlog.proof.prompts import Message
-from moorlog.proof.views import Fact, Ingested
+from moorlog.protocol import prompts
+from moorlog.protocol.prompts import Message
+from moorlog.protocol.views import Fact, Ingested
 
 _QUERY_CHARACTERS = 32_000
 

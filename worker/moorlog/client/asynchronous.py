@@ -9,13 +9,13 @@ from solders.keypair import Keypair
 
 from moorlog.client import agents, calls, checks
 from moorlog.client.base import Client
+from moorlog.client.bundles import Verified
 from moorlog.client.checks import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
-from moorlog.client.verify import Verified
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
-from moorlog.proof.prompts import Message
-from moorlog.proof.views import Fact, Hit, MemoryView, Receipt
+from moorlog.protocol.prompts import Message
+from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from moorlog.client.steps import Steps
 from moorlog.errors import InputError
 from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, draft, hash_leaf
-from moorlog.proof.prompts import LISTING_HEAD
-from moorlog.proof.views import Fact, Hit, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.protocol.prompts import LISTING_HEAD
+from moorlog.protocol.views import Fact, Hit, HitPage, MemoryPage, MemoryView, Receipt
 
 View = TypeVar("View", bound=MemoryView | Fact)
 

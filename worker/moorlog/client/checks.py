@@ -7,14 +7,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from moorlog.client import calls
+from moorlog.client.bundles import Verified
 from moorlog.client.errors import ApiError, StalledError
 from moorlog.client.http import Http
 from moorlog.client.steps import Pause, Steps, blocking
 from moorlog.client.verifier import Verifier
-from moorlog.client.verify import Verified
 from moorlog.proof.bundle import Bundle, FalseProofError, PendingError, UnknownError
 from moorlog.proof.tree import EMPTY_TIP, Frontier
-from moorlog.proof.views import Consistency, MemoryView
+from moorlog.protocol.views import Consistency, MemoryView
 
 _FIRST_POLL = 0.1
 _LONGEST_POLL = 2.0

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from moorlog.chain.transport import retry_after_seconds
+from moorlog.chain.errors import retry_after_seconds
 from moorlog.client.errors import BY_CODE, BY_STATUS, ApiError
 from moorlog.client.steps import Pause, Send, Steps
 from moorlog.errors import InputError

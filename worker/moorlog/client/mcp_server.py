@@ -12,8 +12,8 @@ from pydantic import Field
 
 from moorlog.client.asynchronous import AsyncMoorlog
 from moorlog.errors import MoorlogError
-from moorlog.proof import prompts
 from moorlog.proof.bundle import VerificationError
+from moorlog.protocol import prompts
 
 Content = Annotated[str, Field(description="One short fact that stands alone.")]
 MemoryId = Annotated[str, Field(description="A memory's id, from remember or recall.")]

@@ -4,14 +4,14 @@ import os
 
 from solders.pubkey import Pubkey
 
+from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
 from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.reading import read_user_commits, tip_of
 from moorlog.chain.shipped import shipped_program_id
-from moorlog.chain.transport import ChainError
+from moorlog.client.bundles import Verified, verify_bundle
 from moorlog.client.http import parse_url
-from moorlog.client.verify import Verified, verify_bundle
 from moorlog.proof.bundle import Bundle, UnknownError
 from moorlog.proof.tree import Tip
 

@@ -11,7 +11,7 @@ from moorlog.dev.environment import inherited_env
 from moorlog.dev.folder import Folder, keep_secret, write_private
 from moorlog.dev.install import install, user_cache
 from moorlog.dev.process import Process
-from moorlog.dev.service import Service
+from moorlog.dev.server import Service
 
 _CONDA_VERSION = "8"
 DATABASES = 64

@@ -16,7 +16,7 @@ from moorlog.dev.postgres import Postgres
 from moorlog.dev.process import Process
 from moorlog.dev.redis import Redis
 from moorlog.dev.rpc import Rpc
-from moorlog.dev.service import Service
+from moorlog.dev.server import Service
 
 
 class Chain(Service):

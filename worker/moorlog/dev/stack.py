@@ -17,7 +17,7 @@ from moorlog.dev.environment import MOORLOG, inherited_env
 from moorlog.dev.folder import write_private
 from moorlog.dev.keys import Keys
 from moorlog.dev.process import Process
-from moorlog.dev.service import wait_until_ready
+from moorlog.dev.server import wait_until_ready
 from moorlog.dev.services import Services
 
 # Each daemon's command, and the setting whose address it listens on once it is ready.

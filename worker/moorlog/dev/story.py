@@ -11,19 +11,19 @@ from msgspec.structs import replace
 from rich.console import Console
 from solders.pubkey import Pubkey
 
-from moorlog.anchoring.status import LogStatus, read_status
-from moorlog.anchoring.waiting import wait_until_anchored
 from moorlog.chain.admin import execute
+from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Commit
 from moorlog.chain.shipped import shipped_idl
-from moorlog.chain.transport import RefusedError
-from moorlog.client.verify import verify_bundle
+from moorlog.client.bundles import verify_bundle
 from moorlog.errors import MoorlogError
 from moorlog.memory import proving, reading
 from moorlog.memory.files import read_records
 from moorlog.memory.importing import import_records
 from moorlog.memory.vault import Vault
+from moorlog.ops.status import LogStatus, read_status
+from moorlog.ops.waiting import wait_until_anchored
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import hash_leaf

@@ -21,11 +21,12 @@ import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from solders.pubkey import Pubkey
 
+from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.files import Record
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
 from moorlog.store import memories, users
-from moorlog.store.encryption import user_id_of
 from moorlog.store.planning import prefer_indexes
 
 # One chunk is one transaction, during which other writers to the same logs wait.
@@ -113,7 +114,7 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[_Entry]]:
         yield chunk
 
 
-def _encrypted(vault: Vault, spool: _Spool) -> Iterator[dict[UUID, list[memories.Sealed]]]:
+def _encrypted(vault: Vault, spool: _Spool) -> Iterator[dict[UUID, list[Envelope]]]:
     """Each chunk's memories, by log."""
     salts = vault.secret.digests("import salt", prefix=spool.fingerprint)
     for chunk in spool:
@@ -122,8 +123,8 @@ def _encrypted(vault: Vault, spool: _Spool) -> Iterator[dict[UUID, list[memories
             prefer_indexes(db)
             by_owner = users.writing_keys(db, vault.master_keys, owners.values())
         data_keys = {raw: by_owner[owner] for raw, owner in owners.items()}
-        logs: dict[bytes, list[memories.Sealed]] = defaultdict(list)
+        logs: dict[bytes, list[Envelope]] = defaultdict(list)
         for (raw, content, metadata), salt in zip(chunk, salts, strict=False):
             draft = Draft(content, metadata)
-            logs[raw].append(memories.Sealed.of(draft, salt[:SALT_SIZE], data_keys[raw]))
+            logs[raw].append(Envelope.encrypt(draft, salt[:SALT_SIZE], data_keys[raw]))
         yield {user_id_of(owners[raw]): log for raw, log in logs.items()}

@@ -6,17 +6,17 @@ from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
 from moorlog.chain import reading
+from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
-from moorlog.chain.transport import ChainError
-from moorlog.errors import InputError
+from moorlog.crypto.hashes import user_id_of
+from moorlog.errors import DamageError, InputError
 from moorlog.memory.vault import Vault
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, InclusionProof, Memory
 from moorlog.proof.tree import Tip
-from moorlog.proof.views import MemoryView
+from moorlog.protocol.views import MemoryView
 from moorlog.store import batches, deployment, logs, tiles, users
-from moorlog.store.encryption import DamageError, user_id_of
 
 
 def prove(

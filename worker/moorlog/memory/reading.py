@@ -1,19 +1,20 @@
 """Reading one owner's memories back. Every query here is scoped to that owner."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 import msgspec
 from solders.pubkey import Pubkey
 
-from moorlog.errors import InputError
+from moorlog.crypto.envelope import Envelope, Keyring
+from moorlog.crypto.hashes import user_id_of
+from moorlog.errors import DamageError, InputError
 from moorlog.memory import pacing
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import MEMORY_ID, hash_leaf
+from moorlog.proof.leaf import MEMORY_ID, canonical
 from moorlog.proof.strict_json import count_values, parse_stored
-from moorlog.proof.views import MemoryView as MemoryView
-from moorlog.store import finding, pages, users
-from moorlog.store.encryption import DamageError, DataKey, user_id_of
+from moorlog.protocol.views import MemoryView as MemoryView
+from moorlog.store import lookups, pages, users
 from moorlog.store.pages import StoredMemory
 
 _PAGE_SIZE = 500
@@ -40,7 +41,7 @@ def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
     if not MEMORY_ID.fullmatch(memory_id):
         return None
     with vault.connect() as db:
-        index = finding.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
+        index = lookups.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
     return None if index is None else read_at(vault, owner, range(index, index + 1))[0]
 
 
@@ -88,15 +89,13 @@ def read_at(
     return views
 
 
-def _open(owner: Pubkey, data_keys: Mapping[int, DataKey], row: StoredMemory) -> MemoryView:
-    """Rehashes the memory too, since decrypting vouches for everything but the metadata."""
+def _open(owner: Pubkey, keyring: Keyring, row: StoredMemory) -> MemoryView:
     try:
-        if row.data_key_id not in data_keys:
-            raise DamageError("its data key is missing")
-        salt, content = data_keys[row.data_key_id].decrypt(row.leaf_hash, row.iv, row.ciphertext)
         metadata = parse_stored(row.metadata)
-        if hash_leaf(content, metadata, salt) != row.leaf_hash:
-            raise DamageError("its metadata has changed")
+        memory = Envelope(
+            row.leaf_hash, row.data_key_id, row.iv, row.ciphertext, canonical(metadata)
+        )
+        salt, content = memory.open(keyring)
     except (DamageError, InputError) as error:
         raise _damaged(owner, row.leaf_index, str(error)) from None
     return MemoryView(

@@ -6,10 +6,10 @@ from uuid import UUID
 import msgspec
 from solders.pubkey import Pubkey
 
+from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.vault import Vault
 from moorlog.store import batches
 from moorlog.store.database import run
-from moorlog.store.encryption import user_id_of
 from moorlog.store.logs import Stall
 
 

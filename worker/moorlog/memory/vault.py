@@ -7,9 +7,9 @@ from sqlalchemy import Connection, Engine
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import open_bucket
+from moorlog.crypto.keys import MasterKeys, RootSecret
 from moorlog.settings import VaultSettings
 from moorlog.store import keys
-from moorlog.store.encryption import MasterKeys, RootSecret
 
 
 @dataclass(frozen=True)

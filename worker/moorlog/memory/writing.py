@@ -5,15 +5,16 @@ from functools import lru_cache
 
 from solders.pubkey import Pubkey
 
+from moorlog.crypto.envelope import DataKey, Envelope
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import WrappedKey
 from moorlog.errors import InputError, MoorlogError
 from moorlog.memory import reading
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft, draft
-from moorlog.proof.views import Receipt
-from moorlog.store import appending, finding, keys, users
+from moorlog.protocol.views import Receipt
+from moorlog.store import appending, keys, lookups, users
 from moorlog.store.access import Grant, QuotaError
-from moorlog.store.encryption import DataKey, user_id_of
-from moorlog.store.memories import Sealed
 
 # A stale key costs one more try, and a rotation that ends meanwhile another.
 _TRIES = 3
@@ -50,7 +51,7 @@ def remember(
 
 def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
     with vault.connect() as db:
-        held = finding.by_id(db, user_id_of(owner), memory_ids)
+        held = lookups.by_id(db, user_id_of(owner), memory_ids)
     for place, memory_id in enumerate(memory_ids):
         if memory_id not in held:
             raise InputError(f"metadata.supersedes[{place}] is not the id of a memory in this log")
@@ -62,7 +63,7 @@ def _append(
     salt = os.urandom(SALT_SIZE)
     for _ in range(_TRIES):
         wrapped, key = _writing_key(vault, owner)
-        sealed = Sealed.of(checked, salt, key, request_key)
+        sealed = Envelope.encrypt(checked, salt, key, request_key)
         if (index := appending.append(vault.engine, wrapped, sealed, grant)) is not None:
             return Receipt(sealed.leaf_hash.hex(), sealed.leaf_hash.hex(), index, salt.hex())
         _writing_key.cache_clear()  # what made one key stale has most likely changed them all
@@ -70,7 +71,7 @@ def _append(
 
 
 @lru_cache(maxsize=10_000)
-def _writing_key(vault: Vault, owner: Pubkey) -> tuple[keys.WrappedKey, DataKey]:
+def _writing_key(vault: Vault, owner: Pubkey) -> tuple[WrappedKey, DataKey]:
     user_ids = [user_id_of(owner)]
     with vault.engine.begin() as db:
         if not (held := keys.read(db, user_ids)):
@@ -84,7 +85,7 @@ def _first_receipt(
     vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes
 ) -> Receipt | None:
     with vault.connect() as db:
-        indices = finding.by_requests(db, user_id_of(owner), [request_key])
+        indices = lookups.by_requests(db, user_id_of(owner), [request_key])
     if not indices:
         return None
     (first,) = reading.read_page(vault, owner, indices[0], 1)

@@ -16,9 +16,11 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import MoorlogError
 from moorlog.store.database import run
-from moorlog.store.encryption import user_id_of
+
+_NOT_VALID = "the API key or token is wrong, has expired, or was revoked or signed out"
 
 
 class Grant(msgspec.Struct, frozen=True):
@@ -35,8 +37,8 @@ class Grant(msgspec.Struct, frozen=True):
 
 
 class CredentialError(MoorlogError):
-    def __init__(self) -> None:
-        super().__init__("the API key or token is wrong, has expired, or was revoked or signed out")
+    def __init__(self, reason: str = _NOT_VALID) -> None:
+        super().__init__(reason)
 
 
 class SuspendedError(MoorlogError):

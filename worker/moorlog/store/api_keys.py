@@ -11,13 +11,13 @@ from moorlog.store.access import Grant
 from moorlog.store.database import run
 
 
-class ApiKey(msgspec.Struct, frozen=True, array_like=True):
+class ApiKey(msgspec.Struct, frozen=True):
     id: str
     owner: str
     digest: bytes
     created_at: datetime
     revoked_at: datetime | None
-    made_with: str | None = None  # the archives of release 0.1 lack it
+    made_with: str | None  # the id of the key that made it
 
 
 # Where a key stands in its owner's list: whether it is revoked, when it was made, and its id.

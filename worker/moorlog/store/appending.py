@@ -4,11 +4,12 @@ import msgspec
 from psycopg.errors import UniqueViolation
 from sqlalchemy import Engine
 
+from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.keys import WrappedKey
 from moorlog.store import access
 from moorlog.store.access import Grant
 from moorlog.store.database import run_alone
-from moorlog.store.keys import WrappedKey
-from moorlog.store.memories import Sealed
+from moorlog.store.memories import size_of
 
 # The user's row lock puts writers in order. Access is checked after the wait for that lock.
 _APPEND = """
@@ -38,7 +39,7 @@ class RepeatedRequestError(Exception):
     """The log already holds a memory with this request key."""
 
 
-def append(engine: Engine, key: WrappedKey, memory: Sealed, grant: Grant | None) -> int | None:
+def append(engine: Engine, key: WrappedKey, memory: Envelope, grant: Grant | None) -> int | None:
     """Returns the index; or None, with nothing stored, unless Postgres still holds this very key.
 
     So a writer may cache keys: a restore, a rotation or damage is noticed at its next write.
@@ -46,7 +47,7 @@ def append(engine: Engine, key: WrappedKey, memory: Sealed, grant: Grant | None)
     parameters = msgspec.structs.asdict(memory) | {
         "user_id": key.user_id,
         "wrapped": key.wrapped,
-        "size": memory.size,
+        "size": size_of(memory),
         "checksum": memory.checksum(key.user_id, 0),
     }
     parameters |= grant.parameters | {"quota_bytes": grant.quota_bytes} if grant else _AS_OPERATOR
@@ -60,5 +61,5 @@ def append(engine: Engine, key: WrappedKey, memory: Sealed, grant: Grant | None)
     if stored:
         return int(stored[0])
     with engine.connect() as db:
-        access.require_room(db, grant, memory.size)
+        access.require_room(db, grant, size_of(memory))
     return None

@@ -57,7 +57,7 @@ COLUMNS = """
 """
 
 
-class Finalized(msgspec.Struct, frozen=True, array_like=True):
+class Finalized(msgspec.Struct, frozen=True):
     """The signature is None only if the commit was found after every node had forgotten it."""
 
     user_id: UUID

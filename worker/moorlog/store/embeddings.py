@@ -7,8 +7,10 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from moorlog.crypto.envelope import DataKey
+from moorlog.crypto.hashes import checksum
+from moorlog.errors import DamageError
 from moorlog.store.database import run
-from moorlog.store.encryption import DamageError, DataKey, checksum
 
 
 def read(

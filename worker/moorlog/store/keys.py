@@ -1,56 +1,13 @@
-"""Wrapped keys, as Postgres and the archive hold them."""
+"""The root secret and the users' data keys, all wrapped by the master key."""
 
-import os
-import secrets
 from collections.abc import Iterable, Sequence
-from typing import Self
 from uuid import UUID
 
 import msgspec
 from sqlalchemy import Connection
 
+from moorlog.crypto.keys import WrappedKey, WrappedSecret
 from moorlog.store.database import run
-from moorlog.store.encryption import KEY_SIZE, MasterKeys, RootSecret, checksum
-
-
-class WrappedSecret(msgspec.Struct, frozen=True):
-    """The root secret. Its `master_key_id` also says which master key wraps new data keys."""
-
-    master_key_id: bytes
-    wrapped: bytes
-    archive_public_key: bytes
-
-    def unwrap(self, master_keys: MasterKeys) -> RootSecret:
-        secret = master_keys.unwrap(self.master_key_id, self.wrapped, self.archive_public_key)
-        return RootSecret(secret)
-
-
-class WrappedKey(msgspec.Struct, frozen=True, array_like=True):
-    user_id: UUID
-    id: int
-    master_key_id: bytes
-    wrapped: bytes
-    checksum: int
-
-    @classmethod
-    def generate(cls, user_id: UUID, master_keys: MasterKeys, master_key_id: bytes) -> Self:
-        key = os.urandom(KEY_SIZE)
-        return cls.wrap(user_id, secrets.randbits(63), key, master_keys, master_key_id)
-
-    @classmethod
-    def wrap(
-        cls, user_id: UUID, key_id: int, key: bytes, master_keys: MasterKeys, master_key_id: bytes
-    ) -> Self:
-        wrapped = master_keys.wrap(master_key_id, key, user_id.bytes)
-        total = checksum(user_id.bytes, master_key_id, wrapped) ^ key_id
-        return cls(user_id, key_id, master_key_id, wrapped, total)
-
-    def unwrap(self, master_keys: MasterKeys) -> bytes:
-        return master_keys.unwrap(self.master_key_id, self.wrapped, self.user_id.bytes)
-
-    def is_intact(self) -> bool:
-        total = checksum(self.user_id.bytes, self.master_key_id, self.wrapped)
-        return self.checksum == total ^ self.id
 
 
 def read_secret(db: Connection) -> WrappedSecret | None:

@@ -10,12 +10,10 @@ from typing import Literal
 from uuid import UUID, uuid4
 
 import msgspec
-from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.proof.tree import Frontier, Span, split_hashes
 from moorlog.store.database import fetch, run
-from moorlog.store.encryption import user_id_of
 from moorlog.store.memories import ROW_OVERHEAD
 
 Stall = Literal["diverged", "damaged"]
@@ -171,15 +169,6 @@ def lock(db: Connection, user_ids: Collection[UUID]) -> None:
         """,
         user_ids=list(user_ids),
     )
-
-
-def owner_of(user_id: UUID, stored: str) -> Pubkey | None:
-    """A user's id is a hash of the owner's key, so a stored key that has changed gives None."""
-    try:
-        owner = Pubkey.from_string(stored)
-    except ValueError:
-        return None
-    return owner if user_id_of(owner) == user_id else None
 
 
 def stall(db: Connection, user_id: UUID, kind: Stall, reason: str) -> None:

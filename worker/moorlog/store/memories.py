@@ -8,12 +8,12 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Connection
 
+from moorlog.crypto.envelope import Envelope
 from moorlog.errors import InputError
-from moorlog.proof.leaf import Draft, canonical_of_jsonb
+from moorlog.proof.leaf import canonical_of_jsonb
 from moorlog.proof.tree import Span
 from moorlog.store import users
 from moorlog.store.database import copy_in, fetch, run, stream
-from moorlog.store.encryption import DataKey, checksum
 
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
 ROW_OVERHEAD = 512
@@ -31,39 +31,17 @@ _COPIED_COLUMNS = {
 }
 
 
-class Sealed(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """An encrypted memory, wherever in its log it stands. `metadata` is in canonical form."""
-
-    leaf_hash: bytes
-    data_key_id: int
-    iv: bytes
-    ciphertext: bytes
-    metadata: bytes
-    request_key: bytes | None = None
-
-    @classmethod
-    def of(cls, draft: Draft, salt: bytes, key: DataKey, request_key: bytes | None = None) -> Self:
-        leaf_hash = draft.leaf(salt)
-        iv, ciphertext = key.encrypt(leaf_hash, salt, draft.content)
-        return cls(leaf_hash, key.id, iv, ciphertext, draft.metadata, request_key)
-
-    @property
-    def size(self) -> int:
-        return len(self.ciphertext) + len(self.metadata) + ROW_OVERHEAD
-
-    def checksum(self, user_id: UUID, leaf_index: int) -> int:
-        """The index goes in by XOR, so that Postgres can add it as it assigns the index."""
-        fields = self.leaf_hash, self.iv, self.ciphertext, self.metadata, self.request_key or b""
-        return checksum(user_id.bytes, *fields) ^ self.data_key_id ^ leaf_index
+def size_of(memory: Envelope) -> int:
+    return len(memory.ciphertext) + len(memory.metadata) + ROW_OVERHEAD
 
 
-class Row(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Row(msgspec.Struct, frozen=True, gc=False):
     """A memory in its place."""
 
     leaf_index: int
     checksum: int
     created_at: datetime
-    memory: Sealed
+    memory: Envelope
 
     def is_intact(self, user_id: UUID) -> bool:
         return self.checksum == self.memory.checksum(user_id, self.leaf_index)
@@ -76,13 +54,13 @@ class _Append(NamedTuple):
     size: int
 
     @classmethod
-    def of(cls, user_id: UUID, start: int, new: Sequence[Sealed]) -> Self:
-        return cls(user_id, start, start + len(new), sum(each.size for each in new))
+    def of(cls, user_id: UUID, start: int, new: Sequence[Envelope]) -> Self:
+        return cls(user_id, start, start + len(new), sum(map(size_of, new)))
 
 
 def append_new(
     db: Connection,
-    memories: Mapping[UUID, Sequence[Sealed]],
+    memories: Mapping[UUID, Sequence[Envelope]],
     on_sent: Callable[[], object] = lambda: None,
 ) -> int:
     """Append, in order, those memories that their logs don't hold yet. Returns how many.
@@ -109,7 +87,7 @@ def append_new(
     return sum(len(new) for _, _, new in runs)
 
 
-def _copied(memory: Sealed) -> tuple[bytes, int, bytes, bytes, bytes, bytes | None]:
+def _copied(memory: Envelope) -> tuple[bytes, int, bytes, bytes, bytes, bytes | None]:
     metadata = _JSONB_VERSION + memory.metadata
     return (
         memory.leaf_hash,
@@ -121,7 +99,7 @@ def _copied(memory: Sealed) -> tuple[bytes, int, bytes, bytes, bytes, bytes | No
     )
 
 
-def _held(db: Connection, memories: Mapping[UUID, Sequence[Sealed]]) -> set[bytes]:
+def _held(db: Connection, memories: Mapping[UUID, Sequence[Envelope]]) -> set[bytes]:
     found = run(
         db,
         """
@@ -196,7 +174,7 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
     )
     logs: list[list[Row]] = [[] for _ in spans]
     for number, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
-        memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
+        memory = Envelope(leaf, key_id, iv, sealed, _canonical(metadata), request)
         logs[number - 1].append(Row(index, total, created_at, memory))
     return dict(zip(spans, logs, strict=True))
 
@@ -214,7 +192,7 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
         user_ids=list(user_ids),
     )
     for user_id, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
-        memory = Sealed(leaf, key_id, iv, sealed, _canonical(metadata), request)
+        memory = Envelope(leaf, key_id, iv, sealed, _canonical(metadata), request)
         yield user_id, Row(index, total, created_at, memory)
 
 

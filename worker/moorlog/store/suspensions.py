@@ -15,7 +15,7 @@ from moorlog.store import access
 from moorlog.store.database import run
 
 
-class Suspension(msgspec.Struct, frozen=True, array_like=True):
+class Suspension(msgspec.Struct, frozen=True):
     id: UUID
     owner: str
     suspended_at: datetime

@@ -11,10 +11,10 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
+from moorlog.errors import DamageError
 from moorlog.proof import tree
 from moorlog.proof.tree import HASH_SIZE, Span
 from moorlog.store.database import fetch, run
-from moorlog.store.encryption import DamageError
 
 HEIGHT = 4
 WIDTH = 1 << HEIGHT

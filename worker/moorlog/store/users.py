@@ -6,9 +6,11 @@ from uuid import UUID
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
+from moorlog.crypto.envelope import DataKey
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import MasterKeys, WrappedKey
 from moorlog.store import keys
 from moorlog.store.database import run
-from moorlog.store.encryption import DataKey, MasterKeys, user_id_of
 
 
 def add(db: Connection, owners: Collection[Pubkey]) -> list[UUID]:
@@ -38,7 +40,7 @@ def writing_keys(
     if missing := owner_of.keys() - wrapped.keys():
         master_key_id = keys.hold_master_key_id(db)
         added = add(db, [owner_of[user_id] for user_id in missing])
-        keys.add(db, [keys.WrappedKey.generate(each, master_keys, master_key_id) for each in added])
+        keys.add(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in added])
         wrapped |= {key.user_id: key for key in keys.read(db, missing)}
     return {
         owner: DataKey(wrapped[user_id].id, owner, wrapped[user_id].unwrap(master_keys))

@@ -1,0 +1,1 @@
+"""The language model, and what uses it: ingest and chat."""

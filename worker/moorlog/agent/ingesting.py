@@ -1,0 +1,146 @@
+"""Learning from one turn of a conversation: all of its new facts are stored, or none."""
+
+import os
+from asyncio import to_thread
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from solders.pubkey import Pubkey
+from sqlalchemy import Connection
+
+from moorlog.agent.distilling import MAX_FACTS, Distilled, distil
+from moorlog.agent.llm import Llm
+from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.hashes import user_id_of
+from moorlog.errors import InputError
+from moorlog.memory import reading
+from moorlog.memory.vault import Vault
+from moorlog.memory.writing import KeyReusedError
+from moorlog.proof.leaf import SALT_SIZE, Metadata, draft
+from moorlog.proof.tree import Span
+from moorlog.protocol import prompts
+from moorlog.protocol.views import Fact, Hit
+from moorlog.recall.substring import fold
+from moorlog.store import access, lookups, memories, users
+from moorlog.store.access import Grant
+
+MAX_TURN_CHARACTERS = 32_000
+MAX_SHOWN = 8
+MAX_SHOWN_CHARACTERS = 4_000
+# A memory with a fact's very words ranks first for it; this leaves room for near copies.
+_TWIN_CANDIDATES = 20
+# How many of the memories written while the model thought are checked for the same fact.
+_RACING_WRITES = 32
+
+
+@dataclass(frozen=True)
+class Log:
+    """One owner's log. `recall` takes a query and a limit."""
+
+    vault: Vault
+    owner: Pubkey
+    recall: Callable[[str, int], list[Hit]]
+    grant: Grant | None = None
+
+    def recall_for_model(self, query: str) -> list[Hit]:
+        """A memory is shown whole or not at all, since a part of one can say the opposite."""
+        hits = self.recall(query, MAX_SHOWN)
+        return [hit for hit in hits if len(hit.content) <= MAX_SHOWN_CHARACTERS]
+
+
+def words_of(messages: Sequence[prompts.Message]) -> list[str]:
+    words = prompts.users_words(messages)
+    if sum(len(each) + 1 for each in words) > MAX_TURN_CHARACTERS + 1:
+        raise InputError(f"the user's words are over {MAX_TURN_CHARACTERS:,} characters")
+    return words
+
+
+async def ingest(
+    log: Log, llm: Llm, words: list[str], idempotency_key: str | None = None
+) -> list[Fact]:
+    """Repeating a call that stored facts, with its `idempotency_key`, returns those facts."""
+    turn = _Turn(log, words, idempotency_key)
+    if (first := await to_thread(turn.stored)) or not words:
+        return first
+    length = await to_thread(reading.count, log.vault, log.owner) or 0
+    known = await to_thread(log.recall_for_model, "\n".join(words))
+    if not (facts := await distil(llm, words, known)):
+        return []
+    return await to_thread(turn.store, facts, length)
+
+
+class _Turn:
+    """The writes of one call.
+
+    The salts derive from its key and its words, so a stored fact shows which words it came from.
+    """
+
+    def __init__(self, log: Log, words: list[str], idempotency_key: str | None) -> None:
+        self._vault, self._owner, self._recall = log.vault, log.owner, log.recall
+        self._user_id, self._grant = user_id_of(log.owner), log.grant
+        key = os.urandom(32) if idempotency_key is None else idempotency_key.encode()
+        digest, said = log.vault.secret.digest, prompts.json_line(words).encode()
+        self._keys = [
+            digest("ingest key", bytes(log.owner) + bytes([place]) + key)
+            for place in range(MAX_FACTS)
+        ]
+        self._salts = [digest("ingest salt", each + said)[:SALT_SIZE] for each in self._keys]
+
+    def stored(self) -> list[Fact]:
+        with self._vault.connect() as db:
+            indices = lookups.by_requests(db, self._user_id, self._keys)
+        views = [reading.read_page(self._vault, self._owner, index, 1)[0] for index in indices]
+        if any(bytes.fromhex(view.salt) not in self._salts for view in views):
+            raise KeyReusedError
+        return [
+            Fact(view.id, view.leaf_hash, view.leaf_index, view.salt, view.content, view.metadata)
+            for view in views
+        ]
+
+    def store(self, facts: list[Distilled], length_before: int) -> list[Fact]:
+        known = {
+            _gist(hit.content)
+            for fact in facts
+            for hit in self._recall(_gist(fact.content), _TWIN_CANDIDATES)
+            if len(hit.content) <= MAX_SHOWN_CHARACTERS
+        }
+        with self._vault.engine.begin() as db:
+            key = users.writing_keys(db, self._vault.master_keys, [self._owner])[self._owner]
+        with self._vault.engine.begin() as db:
+            length = users.lock(db, [self._user_id])[self._user_id]
+            access.hold(db, self._grant)
+            if not lookups.by_requests(db, self._user_id, self._keys):
+                known |= self._gists_in(
+                    db, Span(max(length_before, length - _RACING_WRITES), length)
+                )
+                new = _unknown(facts, known)
+                sealed = [
+                    Envelope.encrypt(draft(fact.content, _labels(fact)), salt, key, request_key)
+                    for fact, salt, request_key in zip(new, self._salts, self._keys, strict=False)
+                ]
+                access.require_room(db, self._grant, sum(map(memories.size_of, sealed)))
+                memories.append_new(db, {self._user_id: sealed})
+        return self.stored()
+
+    def _gists_in(self, db: Connection, span: Span) -> set[str]:
+        keys = users.reading_keys(db, self._vault.master_keys, self._owner)
+        rows = memories.read(db, {self._user_id: span})[self._user_id]
+        return {_gist(row.memory.open(keys).content) for row in rows}
+
+
+def _gist(text: str) -> str:
+    """Equal only for the same words. Embeddings can't judge that: two names are as close."""
+    return " ".join(fold(text).split()).rstrip(".!。 ")
+
+
+def _unknown(facts: list[Distilled], known: set[str]) -> list[Distilled]:
+    new: dict[str, Distilled] = {}
+    for fact in facts:
+        if (gist := _gist(fact.content)) not in known:
+            new.setdefault(gist, fact)
+    return list(new.values())
+
+
+def _labels(fact: Distilled) -> Metadata:
+    labels: Metadata = {"source": "ingest"}
+    return labels | ({"supersedes": fact.supersedes} if fact.supersedes else {})

@@ -1,0 +1,85 @@
+"""Before anything is signed: is this our cluster, are we its authority, and who can pay?"""
+
+import random
+from dataclasses import dataclass
+
+from solders.pubkey import Pubkey
+
+from moorlog.anchoring.context import Context, HaltError, clear_alarms
+from moorlog.chain.errors import WrongClusterError
+from moorlog.chain.packing import Signer
+from moorlog.chain.reading import as_registry
+from moorlog.store import deployment, tallies
+from moorlog.store.deployment import Deployment
+
+
+@dataclass
+class Purse:
+    """The keys that sign one page of commits, and what the payers have left for it."""
+
+    authority: Signer
+    payers: list[Signer]
+    balances: dict[Pubkey, int]
+
+    @property
+    def signers(self) -> int:
+        return 1 if self.balances.keys() == {self.authority.address} else 2
+
+    def draw(self, lamports: int, reserve: int) -> Signer | None:
+        """Payers take turns, since Solana caps the compute that one account gets in a block."""
+        for _ in self.payers:
+            self.payers.append(payer := self.payers.pop(0))
+            if self.balances[payer.address] - lamports >= reserve:
+                self.balances[payer.address] -= lamports
+                return payer
+        return None
+
+
+def expect_cluster(context: Context) -> Deployment:
+    """Hold the gateway to the pinned cluster, or, on first contact, to the one that it finds."""
+    with context.engine.begin() as db:
+        pinned = deployment.read(db)
+    genesis_hash = pinned.genesis_hash if pinned else context.gateway.genesis_hash()
+    here = Deployment(genesis_hash, str(context.program.id), str(context.program.registry))
+    if pinned and pinned != here:
+        raise WrongClusterError(f"this database is anchored to {pinned}, not to {here}")
+    context.gateway.expect_cluster(genesis_hash)
+    return here
+
+
+def survey(context: Context) -> Purse:
+    settings, program = context.settings, context.program
+    here = expect_cluster(context)
+    # During a rotation either key may be the authority; the registry says which.
+    either = settings.authority_keypair, settings.next_authority_keypair
+    held = [Signer(key) for key in either if key]
+    named = [Signer(key) for key in settings.payer_keypairs]
+    wallets = [key.address for key in named or held]
+    found, *accounts = context.gateway.accounts([program.registry, *wallets], "confirmed")
+    context.clear("wrong_cluster")
+
+    if (registry := as_registry(program, found)) is None:
+        raise HaltError(
+            "no_registry",
+            f"registry {program.registry} is not on this cluster: either `moorlog init` has not "
+            "been run, or this is another cluster, or one that was reset",
+        )
+    authority = next((key for key in held if key.address == registry.authority), None)
+    if authority is None:
+        raise HaltError(
+            "wrong_authority",
+            f"the registry's authority is {registry.authority}, but MOORLOG_AUTHORITY_KEYPAIR "
+            f"holds {settings.authority_keypair.pubkey()}",
+        )
+
+    lamports = {
+        key: each.lamports if each else 0 for key, each in zip(wallets, accounts, strict=True)
+    }
+    # The old authority goes on paying until its funds have been moved to the new one.
+    payers = named or [max(held, key=lambda key: lamports[key.address])]
+    balances = {payer.address: lamports[payer.address] for payer in payers}
+    with context.engine.begin() as db:
+        clear_alarms(db, "no_registry", "wrong_authority")
+        deployment.pin(db, here)
+        tallies.replace(db, "payer_balance", {str(key): n for key, n in balances.items()})
+    return Purse(authority, random.sample(payers, len(payers)), balances)

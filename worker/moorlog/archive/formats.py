@@ -1,0 +1,111 @@
+"""Version 1 of what the archive's objects hold. Archives last for years, so this is a contract.
+
+These types are used only to encode and decode. They are converted, field by field and by name, to
+and from those that the rest of Moorlog works with, which are therefore free to change. A new field
+goes last and has a default, so that older objects still decode.
+"""
+
+from datetime import datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+import msgspec
+
+T = TypeVar("T")
+
+SECRET_NAME = "root-secret.json"
+CLAIM_NAME = "deployment.json"
+
+
+class _Array(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Encoded as its values in order, without their names."""
+
+
+class Memory(_Array, frozen=True):
+    leaf_hash: bytes
+    data_key_id: int
+    iv: bytes
+    ciphertext: bytes
+    metadata: bytes
+    request_key: bytes | None = None
+
+
+class Row(_Array, frozen=True):
+    leaf_index: int
+    checksum: int
+    created_at: datetime
+    memory: Memory
+
+
+class Run(_Array, frozen=True):
+    owner: str
+    root_before: bytes | None
+    root_after: bytes | None
+    rows: list[Row]
+
+
+class Batch(_Array, frozen=True):
+    user_id: UUID
+    from_count: int
+    to_count: int
+    merkle_root: bytes
+    tx_signature: str | None
+    slot: int | None
+
+
+class ApiKey(_Array, frozen=True):
+    id: str
+    owner: str
+    digest: bytes
+    created_at: datetime
+    revoked_at: datetime | None
+    made_with: str | None = None
+
+
+class Suspension(_Array, frozen=True):
+    id: UUID
+    owner: str
+    suspended_at: datetime
+    lifted_at: datetime | None
+
+
+class DataKey(_Array, frozen=True):
+    user_id: UUID
+    id: int
+    master_key_id: bytes
+    wrapped: bytes
+    checksum: int
+
+
+class Deployment(msgspec.Struct, frozen=True):
+    genesis_hash: str
+    program_id: str
+    registry: str
+
+
+class Segment(msgspec.Struct, frozen=True):
+    deployment: Deployment | None = None
+    runs: list[Run] = []
+    batches: list[Batch] = []
+    api_keys: list[ApiKey] = []
+    writes_off: list[str] = []
+    suspensions: list[Suspension] = []
+
+
+class KeyFile(msgspec.Struct, frozen=True):
+    keys: list[DataKey]
+
+
+class RootSecret(msgspec.Struct, frozen=True):
+    master_key_id: bytes
+    wrapped: bytes
+    archive_public_key: bytes
+
+
+class Claim(msgspec.Struct, frozen=True):
+    deployment: Deployment
+    checksum: int  # of the deployment, or else one flipped bit would hand the archive to a stranger
+
+
+def convert(value: Any, shape: type[T]) -> T:
+    return msgspec.convert(value, shape, from_attributes=True)

@@ -1,0 +1,1 @@
+"""Who is calling: API keys, sign-in tokens, wallets and OpenID Connect."""

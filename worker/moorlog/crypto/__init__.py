@@ -1,0 +1,1 @@
+"""The keys, and the one envelope that encrypts and opens a memory."""

@@ -1,0 +1,1 @@
+"""Celery: the app, beat's schedule, and starting and stopping a worker."""

@@ -1,0 +1,212 @@
+"""How far anchoring has come, and why anything is stalled."""
+
+from datetime import UTC, datetime
+from uuid import UUID
+
+import msgspec
+from solders.pubkey import Pubkey
+from sqlalchemy import Connection, Engine
+
+from moorlog.chain import reading
+from moorlog.chain.errors import ChainError
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.program import Program, UserCommit
+from moorlog.crypto.hashes import owner_of, user_id_of
+from moorlog.errors import DamageError, MoorlogError, NoLogError
+from moorlog.ops.presence import Presence, read_presence
+from moorlog.proof.tree import Span, Tip
+from moorlog.store import alarms, backlog, deployment, logs, tallies, tiles
+from moorlog.store.database import run
+
+_LISTED_LOGS = 20
+_SWEEPS_OF_PATIENCE = 3
+_LEAST_PATIENCE_SECONDS = 60
+
+
+class LogStatus(msgspec.Struct, rename="camel"):
+    owner: str
+    postgres_count: int
+    anchored_count: int
+    merkle_root: str | None  # this and the signature are those of the last finalized batch
+    tx_signature: str | None
+    state: str  # anchored, pending, failing, diverged or damaged
+    reason: str | None
+    chain_count: int | None = None
+    chain_root: str | None = None
+
+
+class Problem(msgspec.Struct):
+    cause: str
+    detail: str
+
+
+class Status(msgspec.Struct, rename="camel"):
+    users: int
+    memories: int
+    unanchored_leaves: int
+    lag_seconds: float
+    last_sweep: datetime | None
+    batches: dict[str, int]
+    diverged_logs: int
+    damaged_logs: int
+    balances: dict[str, int]
+    problems: list[Problem]
+    logs: list[LogStatus]
+    running: Presence | None = None  # unknown without the broker
+
+    @property
+    def is_healthy(self) -> bool:
+        is_stalled = any(each.reason for each in self.logs)
+        return not (self.problems or self.diverged_logs or self.damaged_logs or is_stalled)
+
+
+def read_status(
+    engine: Engine, gateway: Gateway, program: Program, owner: Pubkey | None = None
+) -> Status:
+    """Lists one owner's log, or else a few: stalled ones first, then those that are waiting."""
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as db:
+        status = _from_postgres(db, [user_id_of(owner)] if owner else _worth_listing(db))
+        pinned = deployment.read(db)
+    if owner and not status.logs:
+        raise NoLogError(owner)
+    try:
+        if pinned:
+            gateway.expect_cluster(pinned.genesis_hash)
+        _add_chain(engine, gateway, program, status)
+    except ChainError as error:
+        if all(problem.detail != str(error) for problem in status.problems):
+            status.problems.append(Problem("chain_unreadable", str(error)))
+    return status
+
+
+def add_daemons(status: Status, sweep_interval: float, redis_url: str | None) -> None:
+    """Say who is running, and explain a backlog that has waited too long with no alarm raised."""
+    try:
+        status.running = read_presence(redis_url) if redis_url else None
+    except MoorlogError as error:
+        status.problems.append(Problem("broker_unreachable", f"no worker can be woken. {error}"))
+    patience = max(_SWEEPS_OF_PATIENCE * sweep_interval, _LEAST_PATIENCE_SECONDS)
+    if status.lag_seconds < patience:
+        return
+    if not status.last_sweep or (datetime.now(UTC) - status.last_sweep).total_seconds() > patience:
+        status.problems.append(Problem("no_sweep", f"memories wait because {_idle(status)}"))
+    elif status.is_healthy:
+        status.problems.append(Problem("behind", _behind(status)))
+
+
+def _idle(status: Status) -> str:
+    if status.running is None:
+        return "no worker or beat is running, or they can't reach Redis: run `moorlog doctor`"
+    if status.running.missing:
+        return f"no {status.running.missing} is running"
+    return "the workers run but finish no sweep: read their logs"
+
+
+def _behind(status: Status) -> str:
+    in_flight = status.batches["submitted"] + status.batches["confirmed"]
+    if in_flight > status.batches["sealed"]:
+        return "commits are sent but slow to finalize: the cluster is congested, or the node lags"
+    return "sweeps run but have not caught up with the writes: wait, or add workers"
+
+
+def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
+    users, memories = run(db, "SELECT count(*), coalesce(sum(leaf_count), 0) FROM users").one()
+    waiting, stalled, tally = backlog.measure(db), backlog.stalled_logs(db), tallies.read(db)
+    last_sweep = tally["last_sweep"].get("")
+    problems = [Problem(alarm.name, alarm.detail) for alarm in alarms.read(db)]
+    if waiting.seconds_ahead > _LEAST_PATIENCE_SECONDS:
+        detail = (
+            f"a memory that waits is dated {waiting.seconds_ahead:,.0f} s from now, so the lag "
+            "reads too low: Postgres's clock was ahead. The next sweep corrects it"
+        )
+        problems.append(Problem("clock_went_back", detail))
+    return Status(
+        users=users,
+        memories=int(memories),
+        unanchored_leaves=waiting.leaves,
+        lag_seconds=round(waiting.lag_seconds, 1),
+        last_sweep=datetime.fromtimestamp(last_sweep, UTC) if last_sweep else None,
+        batches=backlog.open_batches(db)
+        | {"finalized": int(tally["finalized_batches"].get("", 0))},
+        diverged_logs=stalled["diverged"],
+        damaged_logs=stalled["damaged"],
+        balances={payer: int(lamports) for payer, lamports in tally["payer_balance"].items()},
+        problems=problems,
+        logs=read_logs(db, listed),
+    )
+
+
+def _worth_listing(db: Connection) -> list[UUID]:
+    found = run(
+        db,
+        """
+        (SELECT user_id FROM logs WHERE stall IS NOT NULL LIMIT :limit)
+        UNION ALL (SELECT user_id FROM batches WHERE state = 'sealed' AND failures > 0 LIMIT :limit)
+        UNION ALL (SELECT DISTINCT user_id FROM appends ORDER BY 1 LIMIT :limit)
+        UNION ALL (SELECT id FROM users ORDER BY 1 LIMIT :limit)
+        """,
+        limit=_LISTED_LOGS,
+    )
+    return list(dict.fromkeys(found.scalars()))[:_LISTED_LOGS]
+
+
+def read_logs(db: Connection, user_ids: list[UUID]) -> list[LogStatus]:
+    rows = run(
+        db,
+        """
+        SELECT users.id, owner_pubkey, leaf_count, coalesce(final.to_count, 0),
+               encode(final.merkle_root, 'hex'), final.tx_signature,
+               coalesce(stall, CASE WHEN open.last_error IS NOT NULL THEN 'failing'
+                   WHEN final.to_count >= leaf_count OR leaf_count = 0 THEN 'anchored'
+                   ELSE 'pending' END),
+               coalesce(stall_reason, 'its last commit failed: ' || open.last_error)
+        FROM unnest(CAST(:user_ids AS uuid[])) WITH ORDINALITY listed (id, place)
+        JOIN users USING (id) JOIN logs ON user_id = id
+        LEFT JOIN LATERAL (
+            SELECT to_count, merkle_root, tx_signature FROM batches
+            WHERE user_id = users.id AND state = 'finalized' ORDER BY to_count DESC LIMIT 1
+        ) final ON true
+        LEFT JOIN LATERAL (
+            SELECT last_error FROM batches
+            WHERE user_id = users.id AND state IN ('sealed', 'submitted') LIMIT 1
+        ) open ON true
+        ORDER BY place
+        """,
+        user_ids=user_ids,
+    )
+    listed = {user_id: LogStatus(*fields) for user_id, *fields in rows}
+    for user_id, each in listed.items():
+        if owner_of(user_id, each.owner) is None:
+            each.state, each.reason = "damaged", logs.WRONG_OWNER
+    return list(listed.values())
+
+
+def _add_chain(engine: Engine, gateway: Gateway, program: Program, status: Status) -> None:
+    registry = reading.read_registry(gateway, program, "confirmed")
+    if registry is None:
+        raise ChainError(f"registry {program.registry} is not on this cluster")
+    payers = [Pubkey.from_string(each) for each in status.balances] or [registry.authority]
+    for payer, wallet in zip(payers, gateway.accounts(payers, "confirmed"), strict=True):
+        status.balances[str(payer)] = wallet.lamports if wallet else 0
+    owned = [each for each in status.logs if each.reason != logs.WRONG_OWNER]
+    owners = [Pubkey.from_string(each.owner) for each in owned]
+    accounts = reading.read_user_commits(gateway, program, owners, "finalized")
+    with engine.connect() as db:
+        for each, account in zip(owned, accounts, strict=True):
+            tip = reading.tip_of(account)
+            each.chain_count, each.chain_root = tip.size, tip.root.hex() if tip.size else None
+            if account and not each.reason and not _is_prefix(db, account, tip):
+                each.state = "diverged"
+                each.reason = f"the chain's tip of {tip.size} leaves is not a prefix of this log"
+
+
+def _is_prefix(db: Connection, account: UserCommit, tip: Tip) -> bool:
+    """The worker only compares a log that has grown, so an idle one may differ unnoticed."""
+    user_id = user_id_of(account.owner)
+    folded, written = logs.lengths(db, user_id)
+    if tip.size > folded:
+        return tip.size <= written  # the next sweep will tell
+    try:
+        return tiles.read(db, {user_id: [Span(0, tip.size)]})[user_id].tip(tip.size) == tip
+    except DamageError:
+        return False

@@ -1,0 +1,1 @@
+"""Finding memories, by substring or by rank. Start reading at `search.py`."""

@@ -1,0 +1,102 @@
+"""A run of one log's memories, in the form that is searched."""
+
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from solders.pubkey import Pubkey
+
+from moorlog.memory import reading
+from moorlog.protocol.views import MemoryView
+from moorlog.recall.ranking.bert import Floats
+from moorlog.recall.ranking.terms import Hashes, Postings, labels_of, terms_of
+from moorlog.recall.ranking.vectors import STORED, Vectors
+from moorlog.recall.substring import fold
+
+Mask = NDArray[np.bool_]
+
+BLOCK = 1024
+# What a block's own objects and a log's entry in the cache take, rounded up.
+_OVERHEAD = 4096
+
+
+@dataclass(frozen=True)
+class Block:
+    start: int
+    # The last memory's leaf hash and time, by which a later question knows that it has not moved.
+    landmark: tuple[bytes, datetime]
+    leaves: NDArray[np.uint8]
+    ids: Hashes
+    texts: list[str]
+    lengths: NDArray[np.int64]
+    terms: Postings
+    labels: Postings
+    superseded: Hashes
+    vectors: Floats
+    is_embedded: Mask
+
+    @classmethod
+    def of(cls, views: list[MemoryView], width: int) -> Self:
+        """Without vectors, until `fill`."""
+        start, count = views[0].leaf_index, len(views)
+        texts = [fold(view.content) for view in views]
+        terms = Postings.of(map(terms_of, texts), start)
+        leaves = bytes.fromhex("".join(view.id for view in views))
+        gone = (each for view in views for each in view.metadata.get("supersedes", ()))
+        return cls(
+            start=start,
+            landmark=(leaves[-32:], views[-1].created_at),
+            leaves=np.frombuffer(leaves, np.uint8).reshape(count, 32),
+            ids=np.array([hash(view.id) for view in views]),
+            texts=texts,
+            lengths=np.bincount(terms.indices - start, terms.counts, count).astype(np.int64),
+            terms=terms,
+            labels=Postings.of((labels_of(view.metadata) for view in views), start),
+            superseded=np.fromiter(map(hash, gone), np.int64),
+            vectors=np.zeros((count, width), np.float32),
+            is_embedded=np.zeros(count, np.bool_),
+        )
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes that it takes."""
+        fields = (*vars(self).values(), *self.terms, *self.labels)
+        arrays = sum(each.nbytes for each in fields if isinstance(each, np.ndarray))
+        return _OVERHEAD + arrays + sum(map(sys.getsizeof, [self.texts, *self.texts]))
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.texts)
+
+    @property
+    def room(self) -> int:
+        """How many more memories it should take."""
+        return BLOCK - len(self.texts) if self.size < reading.PAGE_BYTES else 0
+
+    def followed_by(self, other: Self) -> Self:
+        return type(self)(
+            start=self.start,
+            landmark=other.landmark,
+            leaves=np.concatenate([self.leaves, other.leaves]),
+            ids=np.concatenate([self.ids, other.ids]),
+            texts=self.texts + other.texts,
+            lengths=np.concatenate([self.lengths, other.lengths]),
+            terms=Postings.join([self.terms, other.terms]),
+            labels=Postings.join([self.labels, other.labels]),
+            superseded=np.concatenate([self.superseded, other.superseded]),
+            vectors=np.concatenate([self.vectors, other.vectors]),
+            is_embedded=np.concatenate([self.is_embedded, other.is_embedded]),
+        )
+
+    def fill(self, vectors: Vectors, owner: Pubkey) -> None:
+        """Take in the vectors that have been stored since the last call."""
+        rows = {self.leaves[row].tobytes(): row for row in np.flatnonzero(~self.is_embedded)}
+        if rows and (found := vectors.read(owner, rows)):
+            filled = [rows[leaf] for leaf in found]
+            stored = np.frombuffer(b"".join(found.values()), STORED)
+            self.vectors[filled] = stored.reshape(len(filled), -1)
+            self.is_embedded[filled] = True

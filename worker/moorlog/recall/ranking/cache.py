@@ -1,0 +1,126 @@
+"""The blocks of the logs that were asked about last, up to a number of bytes.
+
+Postgres alone says what a log holds. Every question asks it for the log's length and reads what
+is new, so no process needs to hear from another.
+"""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from threading import Lock
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+from solders.pubkey import Pubkey
+
+from moorlog.crypto.hashes import user_id_of
+from moorlog.errors import UnavailableError
+from moorlog.memory import reading
+from moorlog.recall.ranking.blocks import BLOCK, Block
+from moorlog.recall.ranking.vectors import Vectors
+from moorlog.store import embeddings
+
+# A question that has read its log for this long is refused. What it has cached serves the next.
+READ_SECONDS = 60
+# One log may fill this much of the cache, so that the others asked about last can stay.
+_LOG_SHARE = 7 / 8
+
+
+@dataclass(eq=False)
+class _Log:
+    blocks: list[Block] = field(default_factory=list)
+    lock: Lock = field(default_factory=Lock)
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+
+class Cache:
+    def __init__(self, vectors: Vectors, most_bytes: int) -> None:
+        self._vectors = vectors
+        self._most_bytes = most_bytes
+        self._logs: LRUCache[Pubkey, _Log] = LRUCache(most_bytes, lambda log: log.size)
+        # The logs in the cache, and those being read, so that two questions don't both read one.
+        self._in_use: WeakValueDictionary[Pubkey, _Log] = WeakValueDictionary()
+        # One entry for each question under way. Pushing such a log out would free nothing.
+        self._asked: list[_Log] = []
+        self._lock = Lock()
+
+    @property
+    def size(self) -> int:
+        return int(self._logs.currsize)
+
+    def blocks(self, owner: Pubkey) -> Iterator[Block]:
+        """The whole log as it is now. What does not fit in the cache is read again each time."""
+        with self._lock:
+            self._asked.append(log := self._in_use.setdefault(owner, _Log()))
+        try:
+            yield from self._blocks(owner, log, time.monotonic() + READ_SECONDS)
+        finally:
+            self._asked.remove(log)
+
+    def _blocks(self, owner: Pubkey, log: _Log, deadline: float) -> Iterator[Block]:
+        with log.lock:
+            length = self._check(owner, log)
+            for block in log.blocks:
+                block.fill(self._vectors, owner)
+            self._extend(owner, log, length, deadline)
+            kept = list(log.blocks)
+        yield from kept
+        end = kept[-1].end if kept else 0
+        while end < length and (more := self._read(owner, end, BLOCK, deadline)):
+            yield more
+            end = more.end
+
+    def forget(self, owner: Pubkey) -> None:
+        with self._lock:
+            log = self._in_use.get(owner, _Log())
+        with log.lock:
+            log.blocks.clear()
+            self._account(owner, log)
+
+    def _check(self, owner: Pubkey, log: _Log) -> int:
+        """The log's length. Drops the blocks if a restore has changed what they end with."""
+        last = log.blocks[-1] if log.blocks else None
+        with self._vectors.vault.connect() as db:
+            length, landmark = embeddings.landmark(
+                db, user_id_of(owner), last.end - 1 if last else 0
+            )
+        if last and last.landmark != landmark:
+            log.blocks.clear()
+        return length
+
+    def _extend(self, owner: Pubkey, log: _Log, length: int, deadline: float) -> None:
+        self._account(owner, log)
+        while (end := log.blocks[-1].end if log.blocks else 0) < length:
+            room = log.blocks[-1].room if log.blocks else 0
+            more = self._read(owner, end, room or BLOCK, deadline)
+            if more is None or more.size > self._room_for(log):
+                return
+            log.blocks.append(log.blocks.pop().followed_by(more) if room else more)
+            self._account(owner, log)
+
+    def _room_for(self, log: _Log) -> float:
+        in_use = sum(each.size for each in set(self._asked))
+        return min(self._most_bytes - in_use, self._most_bytes * _LOG_SHARE - log.size)
+
+    def _account(self, owner: Pubkey, log: _Log) -> None:
+        """Count the log at its present size, and as the one that was used last."""
+        with self._lock:
+            self._logs.pop(owner, None)
+            if log.blocks:
+                self._logs[owner] = log
+
+    def _read(self, owner: Pubkey, start: int, count: int, deadline: float) -> Block | None:
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"reading this log took over {READ_SECONDS} s: try again. If that does not help, "
+                "use mode=substring, or raise MOORLOG_RECALL_CACHE_BYTES"
+            )
+        vault, most_bytes = self._vectors.vault, reading.SCAN_BYTES
+        if not (views := reading.read_page(vault, owner, start, count, most_bytes=most_bytes)):
+            return None
+        block = Block.of(views, self._vectors.embedder.width)
+        block.fill(self._vectors, owner)
+        return block
