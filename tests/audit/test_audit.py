@@ -4,12 +4,13 @@ from threading import Event
 
 import pytest
 
-from moorlog.audit import desk, registry
-from moorlog.audit.desk import own_session, try_lock
+from moorlog.audit import accounts
 from moorlog.chain.errors import WrongClusterError
 from moorlog.crypto.keys import WrongMasterKeyError
 from moorlog.daemon import audits
 from moorlog.ops.metrics import measure
+from moorlog.store.scratch import tables
+from moorlog.store.scratch.tables import own_session, try_lock
 from tests.support.logs import anchor, flip_bit, new_owner, query, tamper, write
 from tests.support.recovery import audit, named, of
 from tests.support.waiting import wait_for
@@ -71,15 +72,15 @@ def test_a_large_registry_is_listed_in_pages(stack, monkeypatch):
     for table in ("memories", "batches", "logs", "data_keys"):
         tamper(stack, f"DELETE FROM {table} WHERE {of(owners[0])}")
     tamper(stack, "DELETE FROM users WHERE owner_pubkey = :owner", owner=str(owners[0]))
-    monkeypatch.setattr(registry, "_ACCOUNTS_PER_ANSWER", 2)
-    monkeypatch.setattr(desk, "_PAGE_SIZE", 4)
+    monkeypatch.setattr(accounts, "_ACCOUNTS_PER_ANSWER", 2)
+    monkeypatch.setattr(tables, "_PAGE_SIZE", 4)
     report = audit(stack)
     assert (report.postgres.users, report.chain.users) == (6, 7)
     assert named(report) == {("chain_only", str(owners[0]), 0)}
 
 
 def test_live_writes_and_sweeps_raise_no_alarm(stack, monkeypatch):
-    monkeypatch.setattr(desk, "_PAGE_SIZE", 3)
+    monkeypatch.setattr(tables, "_PAGE_SIZE", 3)
     owners, enough = [new_owner()], Event()
 
     def keep_writing():

@@ -2,10 +2,10 @@
 
 import pytest
 
-from moorlog.audit.bit_flips import SEARCH_LIMIT
 from moorlog.auth import api_keys
 from moorlog.errors import MoorlogError
 from moorlog.memory.writing import remember
+from moorlog.restore.bit_flips import SEARCH_LIMIT
 from tests.support.logs import (
     anchor,
     chain_tip,

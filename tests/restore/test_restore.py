@@ -6,11 +6,10 @@ from functools import partial
 
 import pytest
 
-from moorlog.anchoring import submit
+from moorlog.anchoring import accounts, submit
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive.bucket import open_bucket
-from moorlog.audit import restore as restoring
 from moorlog.auth import api_keys
 from moorlog.chain.errors import WrongClusterError
 from moorlog.crypto.keys import WrongMasterKeyError
@@ -20,6 +19,7 @@ from moorlog.memory.importing import import_records
 from moorlog.memory.writing import remember
 from moorlog.ops.rotation import rotate_master_key
 from moorlog.proof.leaf import draft
+from moorlog.restore import restore as restoring
 from tests.support.logs import (
     anchor,
     chain_tip,
@@ -31,6 +31,7 @@ from tests.support.logs import (
     vault_of,
     write,
 )
+from tests.support.proxy import Proxy, error
 from tests.support.recovery import (
     archive,
     assert_all_verify,
@@ -44,18 +45,6 @@ from tests.support.recovery import (
     site_of,
     stalls,
 )
-from tests.support.logs import (
-    anchor,
-    chain_tip,
-    context_of,
-    export,
-    new_owner,
-    prove,
-    query,
-    vault_of,
-    write,
-)
-from tests.support.proxy import Proxy, error
 from tests.support.waiting import wait_for
 
 BATCHES = "SELECT id, merkle_root, state, tx_signature, slot FROM batches ORDER BY id"
@@ -244,19 +233,19 @@ def test_commits_in_flight_keep_their_leaves(own_stack):
     assert_all_verify(stack, forked, in_flight + overtaken)
 
 
-@pytest.mark.parametrize("step", ["prepare", "sign"])
-def test_a_batch_that_a_worker_holds_across_a_restore_is_not_sent(stack, monkeypatch, step):
+@pytest.mark.parametrize(("module", "step"), [(accounts, "prepare"), (submit, "sign")])
+def test_a_batch_that_a_worker_holds_across_a_restore_is_not_sent(stack, monkeypatch, module, step):
     overtaken = write(stack, owner := new_owner(), 1, "archived only")
     archive(stack)
     lose_database(stack)
-    held, take_step = write(stack, owner), getattr(submit, step)
+    held, take_step = write(stack, owner), getattr(module, step)
 
     def restore_first(*arguments):
         assert mend(stack) == [(held[0].id, 0, 1)]
         return take_step(*arguments)
 
     with context_of(stack) as context, monkeypatch.context() as patched:
-        patched.setattr(submit, step, restore_first)
+        patched.setattr(module, step, restore_first)
         sweep(context)
     assert query(stack, "SELECT FROM attempts UNION SELECT FROM logs WHERE stall IS NOT NULL") == []
     anchor(stack)

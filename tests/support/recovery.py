@@ -3,12 +3,12 @@
 from contextlib import contextmanager
 
 from moorlog.anchoring.archive import archive as archive_step
-from moorlog.audit import reconcile
-from moorlog.audit import restore as restoring
+from moorlog.audit import report as auditing
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.cli.audit import AuditSettings, open_site
 from moorlog.crypto.hashes import user_id_of
+from moorlog.restore import restore as restoring
 from tests.support.logs import chain_tip, context_of, export, prove, query, verify
 
 
@@ -24,7 +24,7 @@ def site_of(stack, **env):
 
 def audit(stack, key=True, **env):
     with site_of(stack, **env, **({} if key else {"master_key": ""})) as site:
-        return reconcile.audit(site)
+        return auditing.audit(site)
 
 
 def restore(stack, set_aside=False, **env):

@@ -1,20 +1,21 @@
-"""Turning sealed batches into commits that are known to be right. A commit can't be undone."""
+"""Committing each log to an account of its own. This is the sweep's `Backend`."""
 
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from solders.pubkey import Pubkey
 
-from moorlog.anchoring.adopt import adopt
+from moorlog.anchoring.adopt import adopt, commits_since
 from moorlog.anchoring.context import Context, stall
+from moorlog.chain.errors import NoAnswerError
 from moorlog.chain.packing import Job
 from moorlog.chain.program import Commit
-from moorlog.chain.reading import as_user_commit, tip_of
+from moorlog.chain.reading import as_user_commit, read_user_commits, tip_of
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import DamageError
 from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
-from moorlog.store import logs, sealing, tiles
+from moorlog.store import attempts, logs, sealing, tiles
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim
 
@@ -22,24 +23,17 @@ _WAIT_FOR_FINALITY = 1.0
 _SECONDS_TO_RESOLVE = 5.0
 
 
-class Misfit(NamedTuple):
-    """A batch that does not extend its log's on-chain tip."""
-
-    claim: Claim
-    tip: Tip
-
-
 def prepare(
     context: Context, claims: Sequence[Claim], min_slot: int
-) -> tuple[list[Job[Batch]], list[Misfit]]:
-    """A job for each batch that provably extends its on-chain tip, and the batches that do not."""
+) -> tuple[list[Job[Batch]], dict[Claim, Tip]]:
+    """A commit can't be undone, so each batch must provably extend its on-chain tip."""
     owned = _with_owners(context, claims)
     addresses = [context.program.find_address(owner) for _, owner in owned]
     accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
     with context.engine.begin() as db:
         trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim, _ in owned})
 
-    jobs, misfits = [], []
+    jobs, misfits = [], {}
     for (claim, owner), (address, bump), account, stored in zip(
         owned, addresses, accounts, trees.values(), strict=True
     ):
@@ -49,7 +43,7 @@ def prepare(
         try:
             proof = _prove(batch, tip, stored)
         except (ProofError, DamageError):
-            misfits.append(Misfit(claim, tip))
+            misfits[claim] = tip
             continue
         job = Job(
             tag=batch,
@@ -66,18 +60,47 @@ def prepare(
     return jobs, misfits
 
 
-def resolve(context: Context, misfits: Sequence[Misfit]) -> int:
-    """Stall each one's log, or catch it up with the chain. Returns how many have to wait."""
+def resolve(context: Context, misfits: Mapping[Claim, Tip]) -> int:
     deadline = time.monotonic() + _SECONDS_TO_RESOLVE
     waiting = [
         claim.batch
-        for claim, tip in misfits
+        for claim, tip in misfits.items()
         if time.monotonic() > deadline or not _resolve(context, claim, tip)
     ]
     if waiting:
         with context.engine.begin() as db:
             sealing.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
     return len(waiting)
+
+
+def find_landed(
+    context: Context, signature: str, batches: Sequence[Batch], min_slot: int
+) -> dict[Batch, int | None]:
+    """The accounts say whether the batches were committed, but not by which transaction."""
+    owners = {each: owner for each in batches if (owner := owner_of(each.user_id, each.owner))}
+    accounts = read_user_commits(
+        context.gateway, context.program, list(owners.values()), "finalized", min_slot
+    )
+    slots: dict[Batch, int | None] = {}
+    with context.engine.connect() as db:
+        for batch, account in zip(owners, accounts, strict=True):
+            tip = tip_of(account)
+            if account and tip == batch.tip:
+                slots[batch] = account.slot
+            elif batch.state == "confirmed" and tip.size > batch.to_count:
+                slots |= {batch: batch.slot} if tiles.leads_to(db, batch.user_id, tip) else {}
+    # If another transaction may have done it, the batches are sealed again, and then adopted.
+    return slots if slots and _is_committer(context, signature, list(slots), min_slot) else {}
+
+
+def _is_committer(context: Context, signature: str, landed: list[Batch], min_slot: int) -> bool:
+    """A transaction lands whole or not at all, so one batch's history speaks for all."""
+    with suppress(NoAnswerError):  # one log's history must not hold up the page
+        for past in commits_since(context, landed[0], min_slot):
+            if Tip(past.commit.new_count, past.commit.new_root) == landed[0].tip:
+                return past.signature == signature
+    with context.engine.connect() as db:
+        return not attempts.has_rival(db, signature, [batch.user_id for batch in landed])
 
 
 def _with_owners(context: Context, claims: Sequence[Claim]) -> list[tuple[Claim, Pubkey]]:
@@ -132,13 +155,12 @@ def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str
     batch = claim.batch
     with context.engine.begin() as db:
         folded, written = logs.lengths(db, batch.user_id)
-        spans = [*_spans(batch), Span(0, batch.from_count), Span(0, min(tip.size, folded))]
+        spans = [*_spans(batch), Span(0, batch.from_count)]
         stored = tiles.read(db, {batch.user_id: spans})[batch.user_id]
+        # Of a tip beyond what is folded, that is not known yet.
+        is_prefix = tip.size > folded or tiles.leads_to(db, batch.user_id, tip)
     try:
         _prove(batch, stored.tip(batch.from_count), stored)
-        is_prefix = (
-            tip.size > folded or stored.tip(tip.size) == tip
-        )  # beyond `folded`, not yet known
     except (ProofError, DamageError):
         return "damaged", f"its stored hashes do not lead to the root of {batch.to_count} leaves"
     if tip.size > written:

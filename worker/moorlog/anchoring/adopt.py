@@ -51,12 +51,10 @@ def adopt(context: Context, batch: Batch) -> bool:
     with context.engine.begin() as db:
         logs.lock(db, [user_id])
         folded, _ = logs.lengths(db, user_id)
-        if tip.size > folded or sealing.lost(db, [batch]):
+        if tip.size > folded or sealing.lost(db, [batch]) or not tiles.leads_to(db, user_id, tip):
             return False
         ranges = cut_at_commits(Span(batch.from_count, tip.size), commits)
         stored = tiles.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]
-        if stored.tip(tip.size) != tip:
-            return False
         found = [_as_batch(user_id, span, stored, commits) for span in ranges]
         found[-1] = replace(found[-1], slot=account.slot)  # known even if the commit is forgotten
         batches.unseal_from(db, user_id, batch.from_count)

@@ -14,29 +14,17 @@ from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, clear_alarms, stall
 from moorlog.archive import ownership
-from moorlog.archive.segment import Run, Segment
-from moorlog.archive.writing import write_segment
+from moorlog.archive.segment import Run
+from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import ArchiveError
 from moorlog.proof.tree import Span
-from moorlog.store import (
-    alarms,
-    api_keys,
-    batches,
-    deployment,
-    keys,
-    logs,
-    memories,
-    suspensions,
-    tiles,
-)
+from moorlog.store import alarms, keys, logs, memories, tiles
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
 
-# These bound a segment, and with it the worker's memory.
-_SEGMENT_BYTES = 12 * 1024 * 1024
-_SEGMENT_RECORDS = 10_000
+_SEGMENT_BYTES = 12 * 1024 * 1024  # this bounds the worker's memory
 
 
 def archive(context: Context, only: UUID | None) -> bool:
@@ -82,17 +70,13 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
         elif intact:
             runs.append(Run(this.owner, None, None, intact))
 
-    finalized = batches.take_unarchived(db, _SEGMENT_RECORDS)
-    changed_keys = api_keys.unarchived(db, _SEGMENT_RECORDS)
-    suspended = suspensions.unarchived(db, _SEGMENT_RECORDS)
-    if not (spans or finalized or changed_keys or suspended):
+    segment = replace(take_records(db), runs=runs)
+    if not (spans or segment.record_count):
         return False
-    pinned = deployment.read(db)
     # A database that `init` never saw names no deployment, so the settings must speak for it.
-    owner = None if pinned else ownership.read(context.bucket)
+    owner = None if segment.deployment else ownership.read(context.bucket)
     if owner and owner.registry != str(context.program.registry):
         raise ownership.TakenError(owner)
-    segment = Segment(pinned, runs, finalized, changed_keys, suspensions=suspended)
     name = write_segment(db, context.bucket, segment, new_keys)
 
     logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling
@@ -101,13 +85,10 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     tiles.add(db, growth)
     logs.advance(db, grown)
     logs.mark_archived(db, {user_id: span.end for user_id, span in spans.items()})
-    api_keys.mark_archived(db, changed_keys)
-    suspensions.mark_archived(db, suspended)
     clear_alarms(db, "archive_unavailable")
-    leaf_count = sum(len(run.rows) for run in runs)
-    log.info("archived", segment=name, logs=len(runs), leaves=leaf_count, batches=len(finalized))
-    is_full = _SEGMENT_RECORDS in (len(finalized), len(changed_keys), len(suspended))
-    return is_full or not took_all or len(page) == page_size
+    count, batches = sum(len(run.rows) for run in runs), len(segment.batches)
+    log.info("archived", segment=name, logs=len(runs), leaves=count, batches=batches)
+    return segment.record_count >= MOST_RECORDS or not took_all or len(page) == page_size
 
 
 def _share_out(db: Connection, page: dict[UUID, logs.Log]) -> tuple[dict[UUID, Span], bool]:

@@ -14,7 +14,6 @@ from moorlog.anchoring.paging import PageSizer
 from moorlog.archive.bucket import Bucket, open_bucket
 from moorlog.chain.errors import ChainError, NoAnswerError, WrongClusterError
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import Transport
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
 from moorlog.store import alarms, logs, tallies
@@ -43,13 +42,8 @@ class Context:
         self.engine = connect(settings.database_url)
         if not scans_tables:
             tune_for_sweeps(self.engine)
-        self.gateway = Gateway(
-            Transport(
-                settings.rpc_url,
-                timeout=settings.rpc_timeout,
-                take_turn=self._take_turn,
-                on_error=self._count_rpc_error,
-            )
+        self.gateway = Gateway.of(
+            settings, take_turn=self._take_turn, on_error=self._count_rpc_error
         )
         self.page = PageSizer(settings.page_size)
         self.unexplained_refusals = 0  # pages in a row

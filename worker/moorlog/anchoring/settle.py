@@ -4,13 +4,14 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from moorlog.anchoring import expiry, failure
+from moorlog.anchoring import failure
+from moorlog.anchoring.cluster import expect_cluster
 from moorlog.anchoring.context import Context
+from moorlog.anchoring.expiry import close_expired
 from moorlog.anchoring.finalize import finalize
-from moorlog.anchoring.signers import expect_cluster
 from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.chain.gateway import Status
-from moorlog.store import attempts, backlog, batches, logs
+from moorlog.store import attempts, batches, clock, logs
 from moorlog.store.attempts import Pending
 
 _PAGE_SIZE = 256  # as many statuses as one request gives
@@ -20,7 +21,7 @@ _SECONDS_TO_RESEND = 5.0
 def settle(context: Context) -> None:
     """Look once at each transaction in flight. This never waits for one."""
     with context.engine.begin() as db:
-        began = backlog.now(db)
+        began = clock.now(db)
     while context.may_use_chain():
         with context.engine.begin() as db:
             page = attempts.claim_pending(db, began, _PAGE_SIZE, context.settings.claim_timeout)
@@ -39,13 +40,14 @@ def _settle_page(context: Context, page: Sequence[Pending]) -> None:
     unseen = _follow_statuses(context, page, history=False)
     if not unseen:
         return
-    expect_cluster(context)  # another cluster would have seen none of them either
+    # Another cluster would have seen none of them either.
+    expect_cluster(context.engine, context.gateway, context.program)
     final = context.gateway.position("finalized")
     expired = [each for each in unseen if each.last_valid_block_height < final.block_height]
     with suppress(RefusedError, NoAnswerError):  # not every node can search its history
         expired = _follow_statuses(context, expired, history=True)
     for attempt in expired:
-        expiry.judge(context, attempt, final.absolute_slot)
+        close_expired(context, attempt, final.absolute_slot)
     _resend(
         context, [each for each in unseen if each.last_valid_block_height >= final.block_height]
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from moorlog.anchoring.context import Context
-from moorlog.anchoring.signers import Purse
+from moorlog.anchoring.signers import Signers
 from moorlog.chain.errors import RefusedError
 from moorlog.chain.packing import SIGNATURE_FEE, Job, Version, pack
 from moorlog.chain.program import USER_COMMIT_SIZE
@@ -22,7 +22,7 @@ class Outgoing(NamedTuple):
 
 
 def sign(
-    context: Context, purse: Purse, jobs: Sequence[Job[Batch]], min_slot: int
+    context: Context, signers: Signers, jobs: Sequence[Job[Batch]], min_slot: int
 ) -> tuple[list[Outgoing], bool]:
     """Returns the signed transactions, and whether any were left out for want of funds."""
     if not jobs:
@@ -33,18 +33,18 @@ def sign(
     going_price = _going_price(context)
     blockhash = context.gateway.latest_blockhash(min_slot)
 
-    parcels = list(pack(jobs, version, purse.signers))
+    parcels = list(pack(jobs, version, signers.signatures))
     signed = []
     for parcel in parcels:
         carried = [job.tag for job in parcel.jobs]
         raised = _raise(going_price, expiries=max(batch.expiries for batch in carried))
         price = min(raised, context.settings.max_priority_fee)
-        fee = SIGNATURE_FEE * purse.signers + parcel.priority_fee(price)
+        fee = SIGNATURE_FEE * signers.signatures + parcel.priority_fee(price)
         rent = rent_each * sum(job.opens for job in parcel.jobs)
-        if (payer := purse.draw(fee + rent, reserve)) is None:
+        if (payer := signers.charge(fee + rent, reserve)) is None:
             continue
         transaction, tags = parcel.sign(
-            context.program, purse.authority, payer, blockhash.hash, price
+            context.program, signers.authority, payer, blockhash.hash, price
         )
         attempt = Attempt(
             signature=str(transaction.signatures[0]),

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 from solders.pubkey import Pubkey
 
+from moorlog.anchoring.cluster import expect_cluster
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
-from moorlog.chain.errors import WrongClusterError
 from moorlog.chain.packing import Signer
 from moorlog.chain.reading import as_registry
 from moorlog.store import deployment, tallies
-from moorlog.store.deployment import Deployment
 
 
 @dataclass
-class Purse:
+class Signers:
     """The keys that sign one page of commits, and what the payers have left for it."""
 
     authority: Signer
@@ -22,10 +21,10 @@ class Purse:
     balances: dict[Pubkey, int]
 
     @property
-    def signers(self) -> int:
+    def signatures(self) -> int:
         return 1 if self.balances.keys() == {self.authority.address} else 2
 
-    def draw(self, lamports: int, reserve: int) -> Signer | None:
+    def charge(self, lamports: int, reserve: int) -> Signer | None:
         """Payers take turns, since Solana caps the compute that one account gets in a block."""
         for _ in self.payers:
             self.payers.append(payer := self.payers.pop(0))
@@ -35,21 +34,9 @@ class Purse:
         return None
 
 
-def expect_cluster(context: Context) -> Deployment:
-    """Hold the gateway to the pinned cluster, or, on first contact, to the one that it finds."""
-    with context.engine.begin() as db:
-        pinned = deployment.read(db)
-    genesis_hash = pinned.genesis_hash if pinned else context.gateway.genesis_hash()
-    here = Deployment(genesis_hash, str(context.program.id), str(context.program.registry))
-    if pinned and pinned != here:
-        raise WrongClusterError(f"this database is anchored to {pinned}, not to {here}")
-    context.gateway.expect_cluster(genesis_hash)
-    return here
-
-
-def survey(context: Context) -> Purse:
+def load_signers(context: Context) -> Signers:
     settings, program = context.settings, context.program
-    here = expect_cluster(context)
+    here = expect_cluster(context.engine, context.gateway, program)
     # During a rotation either key may be the authority; the registry says which.
     either = settings.authority_keypair, settings.next_authority_keypair
     held = [Signer(key) for key in either if key]
@@ -82,4 +69,4 @@ def survey(context: Context) -> Purse:
         clear_alarms(db, "no_registry", "wrong_authority")
         deployment.pin(db, here)
         tallies.replace(db, "payer_balance", {str(key): n for key, n in balances.items()})
-    return Purse(authority, random.sample(payers, len(payers)), balances)
+    return Signers(authority, random.sample(payers, len(payers)), balances)

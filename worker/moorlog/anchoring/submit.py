@@ -7,10 +7,10 @@ from typing import Any
 import structlog
 
 from moorlog.anchoring import failure
-from moorlog.anchoring.accounts import prepare, resolve
+from moorlog.anchoring.backend import BACKEND
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
 from moorlog.anchoring.sign import Outgoing, sign
-from moorlog.anchoring.signers import Purse, survey
+from moorlog.anchoring.signers import Signers, load_signers
 from moorlog.chain.errors import ChainError, RefusedError
 from moorlog.chain.packing import Version
 from moorlog.store import attempts, backlog, deployment, logs, sealing
@@ -29,12 +29,12 @@ def submit(context: Context, claims: Sequence[Claim]) -> bool:
     if claims or context.may_use_chain():
         with context.using_chain():
             with _giving_back_on_trouble(context, claims):
-                purse = survey(context)
+                signers = load_signers(context)
             with context.engine.begin() as db:
                 is_settled = not attempts.any_pending(db)
             is_full = len(claims) >= context.page.size
             with context.page.timing(len(claims)):
-                is_more = bool(claims) and _submit_page(context, purse, claims, is_full)
+                is_more = bool(claims) and _submit_page(context, signers, claims, is_full)
             _clear_mended(context, is_settled)
             return is_more
     return False
@@ -59,22 +59,24 @@ def _clear_mended(context: Context, is_settled: bool) -> None:
             clear_alarms(db, "payer_empty")
 
 
-def _submit_page(context: Context, purse: Purse, claims: Sequence[Claim], is_full: bool) -> bool:
+def _submit_page(
+    context: Context, signers: Signers, claims: Sequence[Claim], is_full: bool
+) -> bool:
     # A node that has not seen the commits that these build on would mislead us.
     min_slot = max(claim.previous_slot for claim in claims)
     with _giving_back_on_trouble(context, claims):
-        jobs, misfits = prepare(context, claims, min_slot)
-        signed, shortfall = sign(context, purse, jobs, min_slot)
+        jobs, misfits = BACKEND.prepare(context, claims, min_slot)
+        signed, shortfall = sign(context, signers, jobs, min_slot)
     stored = _store(context, signed, [job.tag for job in jobs])
-    with _giving_back_on_trouble(context, [misfit.claim for misfit in misfits]):
+    with _giving_back_on_trouble(context, list(misfits)):
         refusals = _send(context, stored, min_slot)
-        waiting = resolve(context, misfits)  # last, since it may be slow
+        waiting = BACKEND.resolve(context, misfits)  # last, since it may be slow
     if stored:
         batch_count = sum(len(each.batches) for each in stored)
         log.info("submitted", transactions=len(stored), batches=batch_count, refused=len(refusals))
 
     if shortfall or any(map(failure.is_payers_fault, refusals)):
-        payers = " or ".join(str(payer.address) for payer in purse.payers)
+        payers = " or ".join(str(payer.address) for payer in signers.payers)
         context.sound("payer_empty", f"the payer can't cover fees and rent: send SOL to {payers}")
         return False
     # A page that only waits for finality would come round again and again.

@@ -12,7 +12,7 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.submit import submit
-from moorlog.store import backlog, clock, tallies
+from moorlog.store import clock, tallies
 
 
 def sweep(
@@ -34,5 +34,5 @@ def sweep(
     claims = seal(context, only)  # one new batch for each log that has grown
     more_to_submit = submit(context, claims)  # prove, pack, sign, store, send
     with context.engine.begin() as db:
-        tallies.put(db, {("last_sweep", ""): backlog.now(db).timestamp()})
+        tallies.put(db, {("last_sweep", ""): clock.now(db).timestamp()})
     return more_to_archive or more_to_submit

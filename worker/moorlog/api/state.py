@@ -9,7 +9,6 @@ from fastapi import Depends, Request
 
 from moorlog.auth.oidc import Issuer
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import Transport
 from moorlog.memory.vault import Vault
 from moorlog.recall.search import Search
 from moorlog.settings import ApiSettings
@@ -48,8 +47,7 @@ def open_service(settings: ApiSettings) -> Iterator[Service]:
         require_current(engine)
         vault = Vault.open(engine, settings)
         search = cleanup.enter_context(closing(Search(vault, settings)))
-        timeout = min(settings.rpc_timeout, _RPC_TIMEOUT)
-        gateway = Gateway(Transport(settings.rpc_url, timeout=timeout, tries=1))
+        gateway = Gateway.of(settings, _RPC_TIMEOUT, tries=1)
         yield Service(settings, vault, search, cleanup.enter_context(gateway), issuer)
 
 

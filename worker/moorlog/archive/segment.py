@@ -14,6 +14,7 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 from moorlog.archive import formats
 from moorlog.crypto.keys import RootSecret, WrappedKey
 from moorlog.errors import DamageError, MoorlogError
+from moorlog.proof.tree import Span
 from moorlog.store.api_keys import ApiKey
 from moorlog.store.batches import Finalized
 from moorlog.store.deployment import Deployment
@@ -45,6 +46,10 @@ class Run(msgspec.Struct, frozen=True):
     root_after: bytes | None
     rows: list[Row]
 
+    @property
+    def span(self) -> Span:
+        return Span(self.rows[0].leaf_index, self.rows[-1].leaf_index + 1)
+
 
 class Segment(msgspec.Struct, frozen=True):
     """What one step of a sweep archived. It never changes."""
@@ -55,6 +60,10 @@ class Segment(msgspec.Struct, frozen=True):
     api_keys: list[ApiKey] = []
     writes_off: list[str] = []  # lost or corrupt segments, which nobody need look for again
     suspensions: list[Suspension] = []
+
+    @property
+    def record_count(self) -> int:
+        return len(self.batches) + len(self.api_keys) + len(self.suspensions)
 
 
 class KeyFile(msgspec.Struct, frozen=True):

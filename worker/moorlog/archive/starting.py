@@ -12,7 +12,7 @@ from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import SEGMENTS
 from moorlog.crypto.keys import MasterKeys, RootSecret
 from moorlog.errors import ArchiveError, DamageError
-from moorlog.store import deployment, keys
+from moorlog.store import deployment, keys, segments
 from moorlog.store.deployment import Deployment
 
 
@@ -23,7 +23,7 @@ def check(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deploym
     if ours:
         ours.unwrap(master_keys)
     if theirs is None:
-        if deployment.has_archived(db):
+        if segments.has_any(db):
             raise secret.MissingError
         if any(reading.names(bucket, SEGMENTS)):
             raise ArchiveError(

@@ -10,7 +10,19 @@ from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import KeyFile, Segment, key_file_name, name_segment, pack
 from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import WrappedKey
-from moorlog.store.database import run
+from moorlog.store import api_keys, batches, deployment, segments, suspensions
+
+MOST_RECORDS = 10_000  # of each kind in one segment, which bounds a worker's memory
+
+
+def take_records(db: Connection) -> Segment:
+    """A segment of the finalized batches, API keys and suspensions that wait to be archived."""
+    return Segment(
+        deployment.read(db),
+        batches=batches.take_unarchived(db, MOST_RECORDS),
+        api_keys=api_keys.unarchived(db, MOST_RECORDS),
+        suspensions=suspensions.unarchived(db, MOST_RECORDS),
+    )
 
 
 def write_segment(
@@ -27,18 +39,9 @@ def write_segment(
         bucket.put(key_file_name(name), pack(KeyFile(list(keys)), public_key))
     bucket.put(name, data)
     secret.public_key(db, bucket)  # again: the archive's volume may have gone since the first look
-    run(
-        db,
-        """
-        INSERT INTO segments (name, has_keys, user_ids, from_counts, to_counts)
-        VALUES (:name, :has_keys, CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
-                CAST(:to_counts AS bigint[]))
-        ON CONFLICT DO NOTHING  -- a restore may have noted it first
-        """,
-        name=name,
-        has_keys=bool(keys),
-        user_ids=[user_id_of(Pubkey.from_string(each.owner)) for each in segment.runs],
-        from_counts=[each.rows[0].leaf_index for each in segment.runs],
-        to_counts=[each.rows[-1].leaf_index + 1 for each in segment.runs],
-    )
+
+    runs = [(user_id_of(Pubkey.from_string(each.owner)), *each.span) for each in segment.runs]
+    segments.add(db, name, bool(keys), runs)
+    api_keys.mark_archived(db, segment.api_keys)
+    suspensions.mark_archived(db, segment.suspensions)
     return name

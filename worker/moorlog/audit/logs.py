@@ -1,255 +1,207 @@
 """Checking every log in Postgres: its rows, the hashes stored for it, and its tip on the chain."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count
+from typing import NamedTuple
 from uuid import UUID
 
-from solders.pubkey import Pubkey
-from sqlalchemy import Connection
-
-from moorlog.audit import findings, registry, regrow, rows
-from moorlog.audit.desk import IN_PAGE, Desk
-from moorlog.audit.findings import ABOUT_ROWS
+from moorlog.audit import accounts
+from moorlog.audit.rows import key_fault, keyring_of, row_fault
+from moorlog.audit.session import Session
 from moorlog.crypto.hashes import owner_of
-from moorlog.crypto.keys import MasterKeys
-from moorlog.store import keys, memories
-from moorlog.store.database import run, stream
+from moorlog.crypto.keys import MasterKeys, WrappedKey
+from moorlog.proof.tree import EMPTY_ROOT, HASH_SIZE, Frontier, in_rows, split_hashes
+from moorlog.store import keys, memories, tiles, users
+from moorlog.store.database import per_log
+from moorlog.store.memories import Row
+from moorlog.store.scratch import findings, logs, tables
+from moorlog.store.scratch.logs import StoredLog
 
 _ROWS_BETWEEN_REPORTS = 1_000
 
+# A level of the tree, and a position in it.
+_Node = tuple[int, int]
 
-def check_logs(desk: Desk) -> None:
+
+class _Batch(NamedTuple):
+    id: UUID
+    from_count: int
+    to_count: int
+    root: bytes
+    state: str
+
+
+def check_logs(session: Session) -> None:
     """The chain was read first, and each page is one snapshot, so live work raises no alarm."""
-    with desk.db.begin():
-        total = int(run(desk.db, "SELECT coalesce(sum(leaf_count), 0) FROM users").scalar_one())
-    seen = count(1)
+    db, seen = session.db, count(1)
+    with db.begin():
+        _, total = users.totals(db)
 
-    def on_row() -> None:
-        if (done := next(seen)) % _ROWS_BETWEEN_REPORTS == 0:
-            desk.on_progress("Checking memories", done, total)
+    def counted(rows: Iterable[tuple[Row]]) -> Iterator[Row]:
+        for (row,) in rows:
+            if (done := next(seen)) % _ROWS_BETWEEN_REPORTS == 0:
+                session.on_progress("Checking memories", done, total)
+            yield row
 
-    for page in desk.pages("users", "id"):
-        registry.catch_up(desk, page)
-        with desk.snapshot() as db:
-            regrow.create_tables(db)
-            leaves = _check_rows(db, page, desk.site.master_keys, on_row)
-            regrow.regrow(db, leaves, _sizes(db, page))
-            _check_against_chain(db, page)
-            _check_stored_hashes(db, page)
-            _check_bookkeeping(db, page)
-    with desk.db.begin():
-        _find_strangers(desk.db)
-
-
-def _sizes(db: Connection, page: list[UUID]) -> Iterator[tuple[UUID, int]]:
-    return stream(
-        db,
-        f"""
-        SELECT user_id, to_count FROM batches WHERE {IN_PAGE}
-        UNION SELECT user_id, folded_count FROM logs WHERE {IN_PAGE}
-        UNION SELECT user_id, size FROM tips WHERE {IN_PAGE} ORDER BY 1, 2
-        """,
-        page=page,
-    )
+    for page in logs.user_pages(db):
+        accounts.catch_up(session, page)
+        with tables.snapshot(db), tables.CopyBuffer(db, "verdicts") as verdicts:
+            stored = logs.read(db, page)
+            page, wrapped = [log.user_id for log in stored], keys.by_user(db, page)
+            scans = memories.scan(db, page), logs.scan_batches(db, page), logs.scan_tiles(db, page)
+            parts = (per_log(scan, page) for scan in scans)
+            for log, rows, batches, its_tiles in zip(stored, *parts, strict=True):
+                report = partial(findings.add, db, user_id=log.user_id)
+                check = _LogCheck(log, list(map(_Batch._make, batches)), report)
+                leaves = check.rows(counted(rows), wrapped[log.user_id], session.site.master_keys)
+                roots_agree = check.tree(leaves, {(n, at): row for n, at, row in its_tiles})
+                check.bookkeeping()
+                verdicts.add(log.user_id, log.length, roots_agree)
+    with db.begin():
+        logs.find_missing_users(db)
 
 
-def _check_rows(
-    db: Connection, page: list[UUID], master_keys: MasterKeys | None, on_row: Callable[[], None]
-) -> Iterator[tuple[UUID, int, bytes]]:
-    """Yields each leaf as it is stored, damaged or not."""
-    users = run(
-        db,
-        "SELECT id, owner_pubkey, leaf_count FROM users WHERE id = ANY(CAST(:page AS uuid[]))",
-        page=page,
-    ).all()
-    lengths = {user.id: user.leaf_count for user in users}
-    owners = {}
-    for user_id, stored, _ in users:
-        if owner := owner_of(user_id, stored):
-            owners[user_id] = owner
-        else:
-            detail = f"users.owner_pubkey is not the owner of user {user_id}"
-            findings.add(db, "log", detail, user_id)
-    keyrings = _check_keys(db, page, owners, master_keys)
+class _LogCheck:
+    """`report` takes a kind of finding, a detail, and perhaps the `span` that it concerns."""
 
-    reached = dict.fromkeys(lengths, 0)
-    for user_id, row in memories.scan(db, lengths):
-        index = row.leaf_index
-        if index > reached[user_id]:
-            findings.add(db, "missing", "not in Postgres", user_id, (reached[user_id], index))
-        if fault := rows.row_fault(user_id, row, keyrings[user_id], lengths[user_id]):
-            findings.add(db, *fault, user_id, (index, index + 1))
-        reached[user_id] = index + 1
-        on_row()
-        yield user_id, index, row.memory.leaf_hash
-    for user_id, length in lengths.items():
-        if length > reached[user_id]:
-            findings.add(db, "missing", "not in Postgres", user_id, (reached[user_id], length))
-        elif length < reached[user_id]:
-            detail = f"users.leaf_count is {length}, but the log holds {reached[user_id]}"
-            findings.add(db, "log", detail, user_id)
+    def __init__(self, log: StoredLog, batches: list[_Batch], report: Callable[..., None]) -> None:
+        self._log, self._batches, self._report = log, batches, report
+        self._first_bad_row: int | None = None
 
+    def rows(
+        self, rows: Iterable[Row], wrapped: Sequence[WrappedKey], master_keys: MasterKeys | None
+    ) -> Iterator[bytes]:
+        """Check each row, and yield the leaves as they are stored, up to the first gap."""
+        log = self._log
+        if (owner := owner_of(log.user_id, log.owner)) is None:
+            self._report("log", f"users.owner_pubkey is not the owner of user {log.user_id}")
+        for key in wrapped:
+            if key_is_wrong := key_fault(key, master_keys):
+                self._report("data_key", f"data key {key.id} {key_is_wrong}")
+        keyring, key_ids = keyring_of(owner, wrapped, master_keys), {key.id for key in wrapped}
 
-def _check_keys(
-    db: Connection, page: list[UUID], owners: Mapping[UUID, Pubkey], master_keys: MasterKeys | None
-) -> Mapping[UUID, rows.Keyring]:
-    wrapped = keys.read(db, page)
-    for key in wrapped:
-        if fault := rows.key_fault(key, master_keys):
-            findings.add(db, "data_key", f"data key {key.id} {fault}", key.user_id)
-    findings.add_each(
-        db,
-        "data_key",
-        f"""
-        SELECT user_id, min(leaf_index), count(*), NULL,
-               format('data key %s is missing', data_key_id)
-        FROM memories
-        WHERE {IN_PAGE} AND NOT EXISTS (
-            SELECT FROM data_keys WHERE user_id = memories.user_id AND id = data_key_id)
-        GROUP BY user_id, data_key_id
-        """,
-        page=page,
-    )
-    return rows.keyrings(wrapped, owners, master_keys)
+        keyless: dict[int, tuple[int, int]] = {}  # each missing key's first row, and how many
+        reached = 0
+        for seen, row in enumerate(rows):
+            index, key_id = row.leaf_index, row.memory.data_key_id
+            if index > reached:
+                self._report_rows("missing", "not in Postgres", reached, index)
+            if fault := row_fault(log.user_id, row, keyring, log.length):
+                self._report_rows(*fault, index, index + 1)
+            if key_id not in key_ids:
+                first, before = keyless.get(key_id, (index, 0))
+                keyless[key_id] = first, before + 1
+            if index == seen:
+                yield row.memory.leaf_hash
+            reached = index + 1
 
+        for key_id, (first, number) in keyless.items():
+            self._report("data_key", f"data key {key_id} is missing", span=(first, first + number))
+        if log.length > reached:
+            self._report_rows("missing", "not in Postgres", reached, log.length)
+        elif log.length < reached:
+            self._report("log", f"users.leaf_count is {log.length}, but the log holds {reached}")
 
-def _check_against_chain(db: Connection, page: list[UUID]) -> None:
-    run(
-        db,
-        """
-        INSERT INTO verdicts
-        SELECT id, leaf_count, tip.size IS NULL OR tip.root IS NOT DISTINCT FROM grown.root
-        FROM users LEFT JOIN tips tip ON tip.user_id = id
-        LEFT JOIN regrown_tips grown USING (user_id, size)
-        WHERE id = ANY(CAST(:page AS uuid[]))
-        """,
-        page=page,
-    )
-    # Where no row is to blame, the batches whose roots are right narrow it down.
-    findings.add_each(
-        db,
-        "diverged",
-        f"""
-        SELECT user_id, first, tip.size - first, NULL,
-               CASE WHEN tip.size > leaf_count
-                    THEN format('the chain holds %s leaves, and Postgres only %s',
-                                tip.size, leaf_count)
-                    ELSE format('the leaves do not lead to the chain''s root of %s', tip.size) END
-        FROM tips tip JOIN users ON id = user_id LEFT JOIN regrown_tips grown USING (user_id, size),
-        LATERAL (SELECT coalesce(max(to_count), 0) AS first
-                 FROM batches b
-                 JOIN regrown_tips at ON (at.user_id, at.size) = (b.user_id, to_count)
-                 WHERE b.user_id = tip.user_id AND state = 'finalized' AND to_count < tip.size
-                   AND at.root = merkle_root) agreed
-        WHERE {IN_PAGE} AND tip.root IS DISTINCT FROM grown.root AND NOT EXISTS (
-            SELECT FROM findings
-            WHERE user_id = tip.user_id AND {ABOUT_ROWS} AND leaf_index < tip.size)
-        """,
-        page=page,
-    )
+    def tree(self, leaves: Iterable[bytes], stored: Mapping[_Node, bytes]) -> bool:
+        """Hash the leaves anew, and compare. Returns whether they lead to the chain's root."""
+        log, folded = self._log, self._log.folded_count
+        sizes = {batch.to_count for batch in self._batches} | {folded, log.tip and log.tip.size}
+        frontier, roots = Frontier(), {0: EMPTY_ROOT}
+        at_folded = frontier if folded == 0 else None
+        wrong_nodes = list(_surplus_nodes(stored, folded or 0))
+        for row in in_rows(leaves, sizes):
+            frontier, grown = tiles.fold(log.user_id, frontier, row)
+            roots[frontier.size] = frontier.root
+            if frontier.size <= (folded or 0):
+                wrong_nodes += _differing_nodes(stored, grown)
+            if frontier.size == folded:
+                at_folded = frontier
 
+        roots_agree = log.tip is None or roots.get(log.tip.size) == log.tip.root
+        if not roots_agree:
+            self._explain_divergence(roots)
+        # A wrong leaf spoils every hash above it, so those are judged only if the leaves are sound.
+        are_leaves_sound = roots_agree and self._first_bad_row is None
+        if at_folded and (are_leaves_sound or at_folded.root == log.merkle_root):
+            self._check_hashes(at_folded, wrong_nodes, roots)
+        return roots_agree
 
-def _check_stored_hashes(db: Connection, page: list[UUID]) -> None:
-    """A wrong leaf spoils every hash above it, so these are judged only where leaves are sound."""
-    sound = f"""
-        WITH sound AS MATERIALIZED (
-            SELECT user_id, folded_count,
-                   merkle_root = root AND logs.frontier = grown.frontier AS fits
-            FROM logs JOIN regrown_tips grown USING (user_id)
-            WHERE {IN_PAGE} AND size = folded_count AND (merkle_root = root OR NOT EXISTS (
-                SELECT FROM findings
-                WHERE user_id = logs.user_id AND ({ABOUT_ROWS} OR kind = 'diverged'))))
-    """
-    findings.add_each(
-        db,
-        "node",
-        f"""
-        {sound}
-        SELECT user_id, 0, nullif(folded_count, 0), NULL,
-               'the stored root or frontier is not what the leaves give'
-        FROM sound WHERE NOT fits
-        UNION ALL
-        SELECT user_id, position << level, CAST(1 AS bigint) << level, NULL,
-               format('the stored node at level %s, position %s is %s', level, position,
-                      CASE WHEN stored.hash IS NULL THEN 'missing'
-                           ELSE 'not what the leaves give' END)
-        FROM (SELECT user_id, level, position + at / 32 AS position,
-                     substring(hashes FROM at + 1 FOR 32) AS hash
-              FROM tiles, generate_series(0, length(hashes) - 1, 32) at WHERE {IN_PAGE}) stored
-        FULL JOIN (SELECT grown.* FROM regrown_nodes grown JOIN sound USING (user_id)
-                   WHERE (position + 1) << level <= folded_count) grown
-        USING (user_id, level, position)
-        WHERE stored.hash IS DISTINCT FROM grown.hash AND user_id IN (SELECT user_id FROM sound)
-        """,
-        page=page,
-    )
-    findings.add_each(
-        db,
-        "batch",
-        f"""
-        {sound}
-        SELECT b.user_id, from_count, to_count - from_count, NULL,
-               format('the root of batch %s is not what the leaves give', id)
-        FROM batches b JOIN sound USING (user_id)
-        LEFT JOIN regrown_tips grown ON (grown.user_id, size) = (b.user_id, to_count)
-        WHERE b.{IN_PAGE} AND merkle_root IS DISTINCT FROM root
-        """,
-        page=page,
-    )
+    def bookkeeping(self) -> None:
+        """Any of these would keep memories from ever being anchored, and nobody would be told."""
+        log = self._log
+        covered = sum(batch.to_count - batch.from_count for batch in self._batches)
+        reached = self._batches[-1].to_count if self._batches else 0
+        if log.folded_count is None:
+            self._report("log", "its row in logs is missing")
+        elif log.folded_count > log.length:
+            self._report("log", "more leaves are folded than written")
+        elif not log.sealed_count == covered == reached:
+            self._report("log", "its batches do not tile the leaves that are sealed")
+        elif log.length > log.folded_count and not (log.stall or log.is_queued):
+            self._report("log", "its newest memories are not queued for the sweep")
+        if log.stall:
+            self._report("stalled", f"it is {log.stall}: {log.stall_reason}")
+
+    def _report_rows(self, kind: findings.Kind, detail: str, start: int, end: int) -> None:
+        self._report(kind, detail, span=(start, end))
+        if self._first_bad_row is None:
+            self._first_bad_row = start
+
+    def _explain_divergence(self, roots: Mapping[int, bytes]) -> None:
+        """Unless a row is to blame, the last batch whose root is right narrows it down."""
+        assert self._log.tip
+        size, length = self._log.tip.size, self._log.length
+        if self._first_bad_row is not None and self._first_bad_row < size:
+            return
+        finalized = (batch for batch in self._batches if batch.state == "finalized")
+        agreed = [
+            b.to_count for b in finalized if b.to_count < size and roots.get(b.to_count) == b.root
+        ]
+        detail = (
+            f"the chain holds {size} leaves, and Postgres only {length}"
+            if size > length
+            else f"the leaves do not lead to the chain's root of {size}"
+        )
+        self._report("diverged", detail, span=(max(agreed, default=0), size))
+
+    def _check_hashes(
+        self, folded: Frontier, wrong_nodes: Iterable[tuple[_Node, str]], roots: Mapping[int, bytes]
+    ) -> None:
+        if (folded.root, b"".join(folded.hashes)) != (self._log.merkle_root, self._log.frontier):
+            detail = "the stored root or frontier is not what the leaves give"
+            self._report("node", detail, span=(0, folded.size))
+        for (level, position), fault in wrong_nodes:
+            detail = f"the stored node at level {level}, position {position} is {fault}"
+            self._report("node", detail, span=_leaves_under(level, position))
+        for batch in self._batches:
+            if roots.get(batch.to_count) != batch.root:
+                detail = f"the root of batch {batch.id} is not what the leaves give"
+                self._report("batch", detail, span=(batch.from_count, batch.to_count))
 
 
-def _check_bookkeeping(db: Connection, page: list[UUID]) -> None:
-    """Any of these would keep memories from ever being anchored, and nobody would be told."""
-    findings.add_each(
-        db,
-        "log",
-        """
-        SELECT id, NULL, NULL, NULL, fault FROM (
-            SELECT id, CASE
-                WHEN logs.user_id IS NULL THEN 'its row in logs is missing'
-                WHEN folded_count > leaf_count THEN 'more leaves are folded than written'
-                WHEN sealed_count <> covered OR sealed_count <> reached
-                    THEN 'its batches do not tile the leaves that are sealed'
-                WHEN stall IS NULL AND leaf_count > folded_count AND NOT EXISTS (
-                    SELECT FROM appends
-                    WHERE user_id = id AND to_count = leaf_count AND NOT archived)
-                    THEN 'its newest memories are not queued for the sweep'
-                END AS fault
-            FROM users LEFT JOIN logs ON user_id = id, LATERAL (
-                SELECT coalesce(sum(to_count - from_count), 0) AS covered,
-                       coalesce(max(to_count), 0) AS reached
-                FROM batches WHERE user_id = users.id) sealed
-            WHERE id = ANY(CAST(:page AS uuid[]))
-        ) judged WHERE fault IS NOT NULL
-        """,
-        page=page,
-    )
-    findings.add_each(
-        db,
-        "stalled",
-        f"""
-        SELECT user_id, NULL, NULL, NULL, format('it is %s: %s', stall, stall_reason)
-        FROM logs WHERE {IN_PAGE} AND stall IS NOT NULL
-        """,
-        page=page,
-    )
+def _leaves_under(level: int, position: int) -> tuple[int, int] | None:
+    """None for a node whose place is itself so damaged that no log could have it."""
+    is_possible = 0 <= level < 62 and 0 <= position < 1 << 62 - level
+    return (position << level, position + 1 << level) if is_possible else None
 
 
-def _find_strangers(db: Connection) -> None:
-    findings.add_each(
-        db,
-        "chain_only",
-        """
-        SELECT user_id, CASE WHEN size > 0 THEN 0 END, nullif(size, 0), NULL,
-               'the chain knows this owner, and Postgres does not'
-        FROM tips WHERE NOT EXISTS (SELECT FROM users WHERE id = user_id)
-        """,
-    )
-    findings.add_each(
-        db,
-        "log",
-        """
-        SELECT user_id, NULL, NULL, NULL, format('user %s has a log, but no row in users', user_id)
-        FROM logs WHERE NOT EXISTS (SELECT FROM users WHERE id = user_id)
-        """,
-    )
+def _differing_nodes(
+    stored: Mapping[_Node, bytes], grown: Iterable[tiles.Growth]
+) -> Iterator[tuple[_Node, str]]:
+    for _, level, first, hashes in grown:
+        offset = first % tiles.WIDTH
+        held = split_hashes(stored.get((level, first - offset), b"")[offset * HASH_SIZE :])
+        for at, node in enumerate(split_hashes(hashes)):
+            if at >= len(held):
+                yield (level, first + at), "missing"
+            elif held[at] != node:
+                yield (level, first + at), "not what the leaves give"
+
+
+def _surplus_nodes(stored: Mapping[_Node, bytes], folded: int) -> Iterator[tuple[_Node, str]]:
+    for (level, first), hashes in stored.items():
+        is_tile = level > 0 and level % tiles.HEIGHT == first % tiles.WIDTH == 0
+        for position, _ in enumerate(split_hashes(hashes), first):
+            if not (is_tile and 0 <= position < min(folded >> level, first + tiles.WIDTH)):
+                yield (level, position), "not what the leaves give"

@@ -1,21 +1,17 @@
 """Judging one stored memory, or one wrapped key."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from uuid import UUID
 
 from solders.pubkey import Pubkey
 
-from moorlog.audit.findings import Kind
-from moorlog.crypto.envelope import DataKey, Envelope
+from moorlog.crypto.envelope import DataKey, Envelope, Keyring, MetadataChangedError
 from moorlog.crypto.keys import MasterKeys, WrappedKey, WrongMasterKeyError
 from moorlog.errors import DamageError
-from moorlog.proof.leaf import Draft
 from moorlog.store.memories import Row
+from moorlog.store.scratch.findings import Kind
 
-# One owner's data keys that open, by id.
-Keyring = Mapping[int, DataKey]
 Fault = tuple[Kind, str]
 
 
@@ -32,26 +28,25 @@ def key_fault(key: WrappedKey, master_keys: MasterKeys | None) -> str | None:
     return None
 
 
-def keyrings(
-    wrapped: Iterable[WrappedKey], owners: Mapping[UUID, Pubkey], master_keys: MasterKeys | None
-) -> dict[UUID, dict[int, DataKey]]:
-    rings: dict[UUID, dict[int, DataKey]] = defaultdict(dict)
-    for key in wrapped:
-        if master_keys and key.user_id in owners:
+def keyring_of(
+    owner: Pubkey | None, wrapped: Iterable[WrappedKey], master_keys: MasterKeys | None
+) -> Keyring:
+    """Those of an owner's data keys that open."""
+    keyring = {}
+    if owner and master_keys:
+        for key in wrapped:
             with suppress(DamageError, WrongMasterKeyError):
-                plain = key.unwrap(master_keys)
-                rings[key.user_id][key.id] = DataKey(key.id, owners[key.user_id], plain)
-    return rings
+                keyring[key.id] = DataKey(key.id, owner, key.unwrap(master_keys))
+    return keyring
 
 
-def open_fault(memory: Envelope, key: DataKey) -> Fault | None:
-    """Decrypt and rehash. Decrypting vouches for all but the metadata."""
+def open_fault(memory: Envelope, keyring: Keyring) -> Fault | None:
     try:
-        salt, content = key.decrypt(memory.leaf_hash, memory.iv, memory.ciphertext)
-    except DamageError:
-        return "altered", "it does not decrypt"
-    if Draft(content, memory.metadata).leaf(salt) != memory.leaf_hash:
+        memory.open(keyring)
+    except MetadataChangedError:
         return "metadata", "its metadata is not what its leaf covers"
+    except DamageError as error:
+        return "altered", str(error)
     return None
 
 
@@ -62,8 +57,7 @@ def written_index(user_id: UUID, row: Row) -> int:
 
 def row_fault(user_id: UUID, row: Row, keyring: Keyring, length: int) -> Fault | None:
     """A row whose key is not in the keyring is judged by its checksum alone."""
-    key = keyring.get(row.memory.data_key_id)
-    if key and (fault := open_fault(row.memory, key)):
+    if row.memory.data_key_id in keyring and (fault := open_fault(row.memory, keyring)):
         return fault
     if (written := written_index(user_id, row)) == row.leaf_index:
         return None

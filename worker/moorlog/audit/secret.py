@@ -1,22 +1,21 @@
-"""The two copies of the root secret: which of them is right, and putting the other right."""
+"""The two copies of the root secret: whether each is right, and which to believe."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-import msgspec
 from sqlalchemy import Connection
 
 from moorlog.archive import secret as archived
 from moorlog.archive.bucket import Bucket
-from moorlog.audit.bit_flips import flips
+from moorlog.audit.guesses import flips
 from moorlog.crypto.keys import MasterKeys, WrappedSecret, WrongMasterKeyError
 from moorlog.errors import ArchiveError, DamageError
 from moorlog.store import keys
-from moorlog.store.database import run
 
-_HALF = 30  # of a wrapped secret. Damage leaves one half alone; wrapping it anew changes both.
+# Half of a wrapped secret's bytes. Damage leaves one half alone, and wrapping it anew changes both.
+_HALF = 30
 _LONGEST_FILE = 1024
 _IF_MISSING = archived.MissingError.REMEDY
 
@@ -30,7 +29,7 @@ class Secrets:
     @classmethod
     def read(cls, db: Connection, bucket: Bucket) -> Self:
         file = bucket.get(archived.NAME)
-        return cls(keys.read_secret(db), _decode(file or b""), file)
+        return cls(keys.read_secret(db), archived.decode(file or b""), file)
 
     def faults(self, master_keys: MasterKeys | None) -> Iterator[tuple[str, str]]:
         """Where, and what. A rotation leaves the two wrapped differently for a moment."""
@@ -39,7 +38,7 @@ class Secrets:
                 yield place, f"it is missing, as the whole archive may be. {_IF_MISSING}"
             elif copy is None:
                 yield place, "it is missing or unreadable"
-            elif master_keys and not _opens(copy, master_keys):
+            elif master_keys and not opens(copy, master_keys):
                 yield place, "it is damaged, or wrapped by a master key that was not given"
         if self.ours and self.theirs and self.ours != self.theirs and not master_keys:
             same_key = self.ours.archive_public_key == self.theirs.archive_public_key
@@ -57,36 +56,21 @@ class Secrets:
         if ours is None and self.file is None:
             raise ArchiveError(f"the archive has no {archived.NAME}: is this the right one?")
         for copy in self._candidates():
-            if copy and _opens(copy, master_keys):
+            if copy and opens(copy, master_keys):
                 return copy
         if any(copy and copy.master_key_id in master_keys for copy in (ours, theirs)):
             raise DamageError("every copy of the root secret is damaged")
         raise WrongMasterKeyError
 
-    def mend(self, db: Connection, bucket: Bucket, master_keys: MasterKeys) -> None:
-        good = self.choose(master_keys)
-        if not (self.theirs and _opens(self.theirs, master_keys)):
-            bucket.create()
-            archived.write(bucket, good, replace=True)
-        if not (self.ours and _opens(self.ours, master_keys)):
-            run(db, "DELETE FROM root_secret")
-            keys.add_secret(db, good)
-
     def _candidates(self) -> Iterator[WrappedSecret | None]:
         yield self.ours
         yield self.theirs
-        yield from map(_decode, flips((self.file or b"")[:_LONGEST_FILE]))
+        yield from map(archived.decode, flips((self.file or b"")[:_LONGEST_FILE]))
 
 
-def _decode(file: bytes) -> WrappedSecret | None:
-    with suppress(msgspec.DecodeError, UnicodeError):
-        return msgspec.json.decode(file, type=WrappedSecret)
-    return None
-
-
-def _opens(copy: WrappedSecret, master_keys: MasterKeys) -> bool:
+def opens(copy: WrappedSecret | None, master_keys: MasterKeys) -> bool:
     with suppress(DamageError, WrongMasterKeyError):
-        return bool(copy.unwrap(master_keys))
+        return bool(copy and copy.unwrap(master_keys))
     return False
 
 

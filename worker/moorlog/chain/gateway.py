@@ -1,11 +1,12 @@
 """Every question that Moorlog asks a cluster. No other module names an RPC method."""
 
+import math
 import time
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 import msgspec
 from solders.hash import Hash
@@ -14,6 +15,9 @@ from solders.transaction import VersionedTransaction
 
 from moorlog.chain.errors import ChainError, NoAnswerError, RefusedError
 from moorlog.chain.transport import Request, Transport
+
+if TYPE_CHECKING:
+    from moorlog.settings import NodeSettings
 
 T = TypeVar("T")
 Commitment = Literal["confirmed", "finalized"]
@@ -126,6 +130,12 @@ class Gateway:
     @classmethod
     def at(cls, url: str) -> Self:
         return cls(Transport([url]))
+
+    @classmethod
+    def of(cls, settings: "NodeSettings", longest_wait: float = math.inf, **options: Any) -> Self:
+        """`options` are the transport's."""
+        timeout = min(settings.rpc_timeout, longest_wait)
+        return cls(Transport(settings.rpc_url, timeout=timeout, **options))
 
     def __enter__(self) -> Self:
         return self

@@ -9,10 +9,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from moorlog.archive.bucket import open_bucket
-from moorlog.audit import reconcile
-from moorlog.audit.desk import OnProgress, Site
-from moorlog.audit.reconcile import Report
-from moorlog.cli.opening import open_database, open_gateway
+from moorlog.audit.report import Report
+from moorlog.audit.report import audit as run_audit
+from moorlog.audit.session import OnProgress, Site
+from moorlog.chain.gateway import Gateway
+from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import console, json_option, print_json, progress_bars
 from moorlog.crypto.keys import MasterKeys
 from moorlog.settings import ArchiveSettings, ChainSettings, DatabaseSettings, MasterKey
@@ -34,7 +35,7 @@ def audit(as_json: bool) -> None:
     With MOORLOG_MASTER_KEY it also decrypts and rehashes every memory, and opens every segment.
     """
     with open_site(AuditSettings.load()) as site, stages() as advance:
-        report = reconcile.audit(site, advance)
+        report = run_audit(site, advance)
     if as_json:
         print_json(report)
     else:
@@ -48,7 +49,7 @@ def audit(as_json: bool) -> None:
 def open_site(settings: AuditSettings) -> Iterator[Site]:
     key, previous = settings.master_key, settings.previous_master_key
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
-    with open_gateway(settings) as gateway:
+    with Gateway.of(settings) as gateway:
         master_keys = MasterKeys(key, previous) if key else None
         yield Site(engine, bucket, gateway, settings.program, master_keys)
 

@@ -8,7 +8,7 @@ import structlog
 from celery import Celery, signals
 
 from moorlog.anchoring.context import Context, HaltError
-from moorlog.anchoring.signers import survey
+from moorlog.anchoring.signers import load_signers
 from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.cli.opening import open_database
 from moorlog.daemon import audits
@@ -59,7 +59,7 @@ def _check_before_starting(settings: WorkerSettings) -> None:
     with Context(settings) as context:
         require_current(context.engine)
         with suppress(NoAnswerError, RefusedError, HaltError):
-            survey(context)
+            load_signers(context)
             # The node answers, and may be a new one: no pause that the old one asked for holds.
             with context.engine.begin() as db:
                 alarms.end_pause(db)

@@ -6,7 +6,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.chain.gateway import Gateway
+from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import console, progress_bar
 from moorlog.dev.stack import Stack
 from moorlog.dev.story import Story
@@ -34,6 +35,6 @@ def demo(file: Path | None) -> None:
         with TemporaryDirectory(prefix="moorlog-demo-") as folder, Stack(Path(folder)) as stack:
             stack.start_daemons()
             settings = Settings.of(stack.env)
-            with open_gateway(settings) as gateway:
+            with Gateway.of(settings) as gateway:
                 story = Story(settings, open_vault(settings), gateway, screen, stack.check)
                 story.tell(path, progress_bar)

@@ -2,19 +2,19 @@
 
 import click
 
+from moorlog.anchoring.cluster import expect_cluster
 from moorlog.archive import starting
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.chain.reading import read_registry
-from moorlog.cli.opening import open_database, open_gateway
+from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
 from moorlog.settings import InitSettings, Settings
 from moorlog.store import deployment
-from moorlog.store.deployment import Deployment
 
 
 @click.command()
@@ -36,14 +36,8 @@ def initialise(settings: InitSettings | Settings) -> Program:
     program = Program(settings.program_id, settings.registry or created.registry)
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
     master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
-    with engine.connect() as db:
-        pinned = deployment.read(db)
-    with open_gateway(settings) as gateway:
-        here = Deployment(gateway.genesis_hash(), str(program.id), str(program.registry))
-        if pinned and pinned != here:
-            raise MoorlogError(
-                f"this database is anchored to {pinned}, but the settings name {here}"
-            )
+    with Gateway.of(settings) as gateway:
+        here = expect_cluster(engine, gateway, program)
         with engine.connect() as db:
             starting.check(db, bucket, master_keys, here)
         if read_registry(gateway, program, "confirmed") is None:

@@ -8,7 +8,8 @@ import click
 import msgspec
 from solders.pubkey import Pubkey
 
-from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.chain.gateway import Gateway
+from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar, progress_bars
 from moorlog.errors import InputError, NoLogError
 from moorlog.memory import proving, reading
@@ -74,7 +75,7 @@ def prove(owner: Pubkey, index: int) -> None:
     if index >= (total := _count(vault, owner)):
         raise InputError(f"there is no index {index}: the log of {owner} holds {total:,} memories")
     (view,) = reading.read_page(vault, owner, index, 1)
-    with open_gateway(settings) as gateway:
+    with Gateway.of(settings) as gateway:
         bundle = proving.prove(vault, gateway, settings.program, owner, view)
     click.echo(bundle.to_json().encode())
 

@@ -5,10 +5,10 @@ from itertools import chain, repeat
 import click
 import msgspec
 
-from moorlog.audit import restore as restoring
-from moorlog.audit.restore import Move, Restored
 from moorlog.cli.audit import AuditSettings, open_site, print_findings, stages
 from moorlog.cli.terminal import json_option
+from moorlog.restore import restore as restoring
+from moorlog.restore.restore import Move, Restored
 from moorlog.settings import MasterKey
 
 

@@ -4,7 +4,8 @@ import click
 from solders.pubkey import Pubkey
 
 from moorlog.archive.bucket import open_bucket
-from moorlog.cli.opening import open_gateway, open_vault
+from moorlog.chain.gateway import Gateway
+from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
 from moorlog.errors import InputError, MoorlogError
 from moorlog.ops.rotation import rotate_authority, rotate_master_key
@@ -63,7 +64,7 @@ def authority(new_authority: Pubkey | None, as_json: bool) -> None:
         if settings.next_authority_keypair is None:
             raise InputError("name the new authority: --to KEY, or MOORLOG_NEXT_AUTHORITY_KEYPAIR")
         new_authority = settings.next_authority_keypair.pubkey()
-    with open_gateway(settings) as gateway:
+    with Gateway.of(settings) as gateway:
         signature = rotate_authority(
             gateway, settings.program, settings.admin_keypair, new_authority
         )

@@ -15,7 +15,6 @@ from solders.pubkey import Pubkey
 from sqlalchemy.exc import OperationalError
 
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.transport import Transport
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, console, json_option, print_json
 from moorlog.ops.status import Problem, Status, add_daemons, read_status
@@ -40,8 +39,7 @@ def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:
     settings = _StatusSettings.load()
     engine = open_database(settings)
     redis_url = settings.redis_url and BrokerSettings.load().redis_url
-    timeout = min(settings.rpc_timeout, _LONGEST_RPC_WAIT)
-    with Gateway(Transport(settings.rpc_url, timeout=timeout, tries=2)) as gateway:
+    with Gateway.of(settings, _LONGEST_RPC_WAIT, tries=2) as gateway:
 
         def read() -> Status:
             report = read_status(engine, gateway, settings.program, owner)

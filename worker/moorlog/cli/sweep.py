@@ -20,7 +20,7 @@ from moorlog.daemon.app import SETTLE, SWEEP, create_app
 from moorlog.errors import NoLogError
 from moorlog.ops.waiting import raise_if_alarmed, wait_until_anchored
 from moorlog.settings import BrokerSettings, DatabaseSettings, SweepSettings
-from moorlog.store import backlog, users
+from moorlog.store import clock, users
 
 _SECONDS_BETWEEN_WAKE_UPS = 0.5
 
@@ -61,7 +61,7 @@ def sweep(owner: Pubkey | None, wait: bool, inline: bool, timeout: float, as_jso
 
     if isinstance(settings, SweepSettings):
         with Context(settings) as context, engine.connect() as db:
-            began = backlog.now(db)
+            began = clock.now(db)
             db.rollback()
             drive(partial(_sweep_all, context, only), partial(settle, context))
             raise_if_alarmed(db, began)

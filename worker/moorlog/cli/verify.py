@@ -10,7 +10,6 @@ from solders.pubkey import Pubkey
 
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
-from moorlog.chain.transport import Transport
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.client.bundles import verify_bundle
 from moorlog.errors import InputError
@@ -44,7 +43,7 @@ def verify(
     bundle = _read_bundle(file)
     owner = owner or parse_pubkey(bundle.owner, "the bundle's owner")
     try:
-        with Gateway(Transport(settings.rpc_url, timeout=settings.rpc_timeout)) as gateway:
+        with Gateway.of(settings) as gateway:
             verified = verify_bundle(bundle, gateway, settings.program, owner)
     except VerificationError as error:
         if as_json:

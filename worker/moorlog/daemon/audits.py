@@ -11,13 +11,14 @@ from celery import Celery
 from sqlalchemy.exc import DBAPIError
 
 from moorlog.anchoring.context import Context
-from moorlog.audit.desk import Site, own_session, try_lock
-from moorlog.audit.reconcile import Report, audit
+from moorlog.audit.report import Report, audit
+from moorlog.audit.session import Site
 from moorlog.daemon.app import schedule
 from moorlog.errors import MoorlogError
 from moorlog.settings import BrokerSettings, WorkerSettings
-from moorlog.store import backlog, tallies
+from moorlog.store import clock, tallies
 from moorlog.store.database import describe_failure
+from moorlog.store.scratch.tables import own_session, try_lock
 
 log = structlog.get_logger()
 
@@ -47,7 +48,7 @@ def audit_if_due(settings: WorkerSettings) -> Report | None:
             if not try_lock(db, "moorlog audit"):
                 return None
             with db.begin():
-                age = backlog.now(db).timestamp() - tallies.read(db)["last_audit"].get("", 0)
+                age = clock.now(db).timestamp() - tallies.read(db)["last_audit"].get("", 0)
             if age < settings.audit_interval:
                 return None
             report = audit(Site(context.engine, context.bucket, context.gateway, context.program))

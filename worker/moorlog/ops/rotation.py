@@ -4,13 +4,13 @@ Each step only changes what is not done yet, so an interrupted rotation is resum
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from uuid import UUID
 
 import msgspec
 from solders.keypair import Keypair
 from solders.pubkey import Pubkey
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Engine
 
 from moorlog.archive import reading, segment
 from moorlog.archive import secret as archived_secret
@@ -28,7 +28,6 @@ from moorlog.crypto.keys import (
 )
 from moorlog.errors import DamageError, InputError, MoorlogError
 from moorlog.store import keys
-from moorlog.store.database import run
 
 _PAGE_SIZE = 2_000
 _WAIT_FOR_SWEEP = 0.2
@@ -74,12 +73,7 @@ def _rewrap_secret(engine: Engine, bucket: Bucket, master_keys: MasterKeys) -> W
         plain = master_keys.unwrap(old.master_key_id, old.wrapped, public_key)
         wrapped = master_keys.wrap(master_keys.current_id, plain, public_key)
         new = WrappedSecret(master_keys.current_id, wrapped, public_key)
-        run(
-            db,
-            "UPDATE root_secret SET master_key_id = :master_key_id, wrapped = :wrapped",
-            master_key_id=new.master_key_id,
-            wrapped=new.wrapped,
-        )
+        keys.replace_secret(db, new)
     archived_secret.write(bucket, new, replace=True)
     return new
 
@@ -93,13 +87,13 @@ def _rewrap_data_keys(
     beyond_help: set[UUID] = set()
     while True:
         with engine.connect() as db:
-            left = _count_old_keys(db, master_keys.current_id, beyond_help)
+            left = keys.count_old(db, master_keys.current_id, beyond_help)
         if not left:
             return
         total, after = report.data_keys + left, UUID(int=0)
         while True:
             with engine.begin() as db:
-                page = _claim_old_keys(db, master_keys.current_id, beyond_help, after)
+                page = keys.claim_old(db, master_keys.current_id, beyond_help, after, _PAGE_SIZE)
                 rewrapped = []
                 for key in page:
                     try:
@@ -107,53 +101,13 @@ def _rewrap_data_keys(
                     except (DamageError, WrongMasterKeyError) as error:
                         beyond_help.add(key.user_id)
                         report.problems.append(f"a data key of user {key.user_id}: {error}")
-                _store(db, rewrapped)
+                keys.put(db, rewrapped)
             report.data_keys += len(rewrapped)
             on_progress(report.data_keys, total)
             if len(page) < _PAGE_SIZE:
                 break
             after = page[-1].user_id
         time.sleep(_WAIT_FOR_SWEEP)  # a worker may hold some, until it has archived them
-
-
-_OLD = "master_key_id <> :current AND user_id <> ALL(CAST(:skip AS uuid[]))"
-
-
-def _count_old_keys(db: Connection, current: bytes, skip: set[UUID]) -> int:
-    count = run(db, f"SELECT count(*) FROM data_keys WHERE {_OLD}", current=current, skip=[*skip])
-    return int(count.scalar_one())
-
-
-def _claim_old_keys(
-    db: Connection, current: bytes, skip: set[UUID], after: UUID
-) -> list[WrappedKey]:
-    rows = run(
-        db,
-        f"""
-        SELECT user_id, id, master_key_id, wrapped, checksum FROM data_keys
-        WHERE user_id >= :after AND {_OLD}
-        ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
-        """,
-        current=current,
-        skip=[*skip],
-        after=after,
-        limit=_PAGE_SIZE,
-    )
-    return [WrappedKey(*row) for row in rows]
-
-
-def _store(db: Connection, rewrapped: Sequence[WrappedKey]) -> None:
-    if rewrapped:
-        db.execute(
-            text(
-                """
-                UPDATE data_keys
-                SET master_key_id = :master_key_id, wrapped = :wrapped, checksum = :checksum
-                WHERE user_id = :user_id AND id = :id
-                """
-            ),
-            [msgspec.structs.asdict(key) for key in rewrapped],
-        )
 
 
 def _rewrap_key_file(

@@ -7,16 +7,16 @@ import msgspec
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection, Engine
 
+from moorlog.anchoring.cluster import expect_cluster, read_balances
 from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program, UserCommit
 from moorlog.crypto.hashes import owner_of, user_id_of
-from moorlog.errors import DamageError, MoorlogError, NoLogError
+from moorlog.errors import MoorlogError, NoLogError
 from moorlog.ops.presence import Presence, read_presence
-from moorlog.proof.tree import Span, Tip
-from moorlog.store import alarms, backlog, deployment, logs, tallies, tiles
-from moorlog.store.database import run
+from moorlog.proof.tree import Tip
+from moorlog.store import alarms, backlog, logs, progress, tallies, tiles, users
 
 _LISTED_LOGS = 20
 _SWEEPS_OF_PATIENCE = 3
@@ -65,13 +65,12 @@ def read_status(
 ) -> Status:
     """Lists one owner's log, or else a few: stalled ones first, then those that are waiting."""
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as db:
-        status = _from_postgres(db, [user_id_of(owner)] if owner else _worth_listing(db))
-        pinned = deployment.read(db)
+        listed = [user_id_of(owner)] if owner else progress.worth_listing(db, _LISTED_LOGS)
+        status = _from_postgres(db, listed)
     if owner and not status.logs:
         raise NoLogError(owner)
     try:
-        if pinned:
-            gateway.expect_cluster(pinned.genesis_hash)
+        expect_cluster(engine, gateway, program)
         _add_chain(engine, gateway, program, status)
     except ChainError as error:
         if all(problem.detail != str(error) for problem in status.problems):
@@ -110,7 +109,7 @@ def _behind(status: Status) -> str:
 
 
 def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
-    users, memories = run(db, "SELECT count(*), coalesce(sum(leaf_count), 0) FROM users").one()
+    user_count, memories = users.totals(db)
     waiting, stalled, tally = backlog.measure(db), backlog.stalled_logs(db), tallies.read(db)
     last_sweep = tally["last_sweep"].get("")
     problems = [Problem(alarm.name, alarm.detail) for alarm in alarms.read(db)]
@@ -121,8 +120,8 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
         )
         problems.append(Problem("clock_went_back", detail))
     return Status(
-        users=users,
-        memories=int(memories),
+        users=user_count,
+        memories=memories,
         unanchored_leaves=waiting.leaves,
         lag_seconds=round(waiting.lag_seconds, 1),
         last_sweep=datetime.fromtimestamp(last_sweep, UTC) if last_sweep else None,
@@ -136,45 +135,8 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
     )
 
 
-def _worth_listing(db: Connection) -> list[UUID]:
-    found = run(
-        db,
-        """
-        (SELECT user_id FROM logs WHERE stall IS NOT NULL LIMIT :limit)
-        UNION ALL (SELECT user_id FROM batches WHERE state = 'sealed' AND failures > 0 LIMIT :limit)
-        UNION ALL (SELECT DISTINCT user_id FROM appends ORDER BY 1 LIMIT :limit)
-        UNION ALL (SELECT id FROM users ORDER BY 1 LIMIT :limit)
-        """,
-        limit=_LISTED_LOGS,
-    )
-    return list(dict.fromkeys(found.scalars()))[:_LISTED_LOGS]
-
-
 def read_logs(db: Connection, user_ids: list[UUID]) -> list[LogStatus]:
-    rows = run(
-        db,
-        """
-        SELECT users.id, owner_pubkey, leaf_count, coalesce(final.to_count, 0),
-               encode(final.merkle_root, 'hex'), final.tx_signature,
-               coalesce(stall, CASE WHEN open.last_error IS NOT NULL THEN 'failing'
-                   WHEN final.to_count >= leaf_count OR leaf_count = 0 THEN 'anchored'
-                   ELSE 'pending' END),
-               coalesce(stall_reason, 'its last commit failed: ' || open.last_error)
-        FROM unnest(CAST(:user_ids AS uuid[])) WITH ORDINALITY listed (id, place)
-        JOIN users USING (id) JOIN logs ON user_id = id
-        LEFT JOIN LATERAL (
-            SELECT to_count, merkle_root, tx_signature FROM batches
-            WHERE user_id = users.id AND state = 'finalized' ORDER BY to_count DESC LIMIT 1
-        ) final ON true
-        LEFT JOIN LATERAL (
-            SELECT last_error FROM batches
-            WHERE user_id = users.id AND state IN ('sealed', 'submitted') LIMIT 1
-        ) open ON true
-        ORDER BY place
-        """,
-        user_ids=user_ids,
-    )
-    listed = {user_id: LogStatus(*fields) for user_id, *fields in rows}
+    listed = {each: LogStatus(*fields) for each, *fields in progress.read_states(db, user_ids)}
     for user_id, each in listed.items():
         if owner_of(user_id, each.owner) is None:
             each.state, each.reason = "damaged", logs.WRONG_OWNER
@@ -182,12 +144,7 @@ def read_logs(db: Connection, user_ids: list[UUID]) -> list[LogStatus]:
 
 
 def _add_chain(engine: Engine, gateway: Gateway, program: Program, status: Status) -> None:
-    registry = reading.read_registry(gateway, program, "confirmed")
-    if registry is None:
-        raise ChainError(f"registry {program.registry} is not on this cluster")
-    payers = [Pubkey.from_string(each) for each in status.balances] or [registry.authority]
-    for payer, wallet in zip(payers, gateway.accounts(payers, "confirmed"), strict=True):
-        status.balances[str(payer)] = wallet.lamports if wallet else 0
+    status.balances = read_balances(engine, gateway, program)
     owned = [each for each in status.logs if each.reason != logs.WRONG_OWNER]
     owners = [Pubkey.from_string(each.owner) for each in owned]
     accounts = reading.read_user_commits(gateway, program, owners, "finalized")
@@ -206,7 +163,4 @@ def _is_prefix(db: Connection, account: UserCommit, tip: Tip) -> bool:
     folded, written = logs.lengths(db, user_id)
     if tip.size > folded:
         return tip.size <= written  # the next sweep will tell
-    try:
-        return tiles.read(db, {user_id: [Span(0, tip.size)]})[user_id].tip(tip.size) == tip
-    except DamageError:
-        return False
+    return tiles.leads_to(db, user_id, tip)

@@ -3,28 +3,17 @@
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple
 from uuid import UUID
 
 from sqlalchemy import Connection, Engine
 
 from moorlog.errors import MoorlogError
 from moorlog.ops.status import read_logs
-from moorlog.store import alarms, backlog, clock
-from moorlog.store.database import IN_SCOPE, run
-from moorlog.store.sealing import BATCH_IS_DUE, LOG_IS_DUE
+from moorlog.store import alarms, clock, progress
 
 _POLL_SECONDS = 0.2
 _PATIENCE_WITH_OUTAGES = timedelta(seconds=20)
-_PATIENCE_WITH_FAILURES = 4
 _OUTAGES = ("rpc_unavailable", "archive_unavailable")
-
-
-class _Remaining(NamedTuple):
-    leaves: int
-    batches_to_archive: int
-    needs_sweep: bool
-    stuck: list[UUID]
 
 
 def wait_until_anchored(
@@ -43,20 +32,20 @@ def wait_until_anchored(
     """
     with engine.begin() as db:
         clock.forget_future(db)  # or a write dated tomorrow would not count as made so far
-        began = backlog.now(db)
-        left = _remaining(db, only, began)
+        began = clock.now(db)
+        left = progress.remaining(db, only, began)
     total, deadline, drained_at = left.leaves, time.monotonic() + timeout, None
     sweep()
     while True:
         before = left.leaves
         with engine.connect() as db:
-            left = _remaining(db, only, began, drained_at)
+            left = progress.remaining(db, only, began, drained_at)
             on_progress(total - left.leaves, total)
             if not left.leaves and not left.batches_to_archive:
                 return _raise_if_stuck(db, left.stuck)
             raise_if_alarmed(db, began, _PATIENCE_WITH_OUTAGES)
             if not left.leaves:
-                drained_at = drained_at or backlog.now(db)  # later batches are not our concern
+                drained_at = drained_at or clock.now(db)  # later batches are not our concern
         if left.leaves != before:
             deadline = time.monotonic() + timeout
         elif time.monotonic() > deadline:
@@ -74,40 +63,6 @@ def raise_if_alarmed(db: Connection, began: datetime, patience: timedelta = time
         lasted = alarm.seen_at - max(alarm.since, began)
         if lasted >= (patience if alarm.name in _OUTAGES else timedelta()):
             raise MoorlogError(alarm.detail)
-
-
-def _remaining(
-    db: Connection, only: UUID | None, began: datetime, drained_at: datetime | None = None
-) -> _Remaining:
-    row = run(
-        db,
-        f"""
-        WITH stuck AS MATERIALIZED (
-            SELECT user_id FROM logs WHERE stall IS NOT NULL AND {IN_SCOPE}
-            UNION SELECT user_id FROM batches
-            WHERE state = 'sealed' AND failures >= :patience AND not_before > now() AND {IN_SCOPE}
-        ), waiting AS (
-            SELECT CAST(sum(to_count - from_count) AS bigint) AS leaves,
-                   bool_or(NOT archived) AS to_archive
-            FROM appends WHERE written_at <= :began AND {IN_SCOPE}
-              AND (NOT archived OR user_id NOT IN (SELECT user_id FROM stuck))
-        )
-        SELECT
-            coalesce(leaves, 0),
-            (SELECT count(*) FROM batches WHERE state = 'finalized' AND NOT archived AND {IN_SCOPE}
-               AND sealed_at <= coalesce(CAST(:drained_at AS timestamptz), now())),
-            to_archive IS TRUE
-                OR EXISTS (SELECT FROM logs WHERE {LOG_IS_DUE} AND {IN_SCOPE})
-                OR EXISTS (SELECT FROM batches WHERE {BATCH_IS_DUE} AND {IN_SCOPE}),
-            ARRAY(SELECT user_id FROM stuck)
-        FROM waiting
-        """,
-        only=only,
-        began=began,
-        drained_at=drained_at,
-        patience=_PATIENCE_WITH_FAILURES,
-    )
-    return _Remaining(*row.one())
 
 
 def _raise_if_stuck(db: Connection, stuck: list[UUID]) -> None:

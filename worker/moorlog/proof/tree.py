@@ -7,7 +7,7 @@ A row is a run of neighbouring hashes in one level, end to end in one `bytes`.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple, Self
@@ -19,6 +19,7 @@ from moorlog.errors import MoorlogError
 HASH_SIZE = 32
 EMPTY_ROOT = sha256(b"").digest()
 
+_LONGEST_ROW = 4_096
 _PAIR = struct.Struct(f"{2 * HASH_SIZE}s")
 _begin_node = sha256(b"\x01").copy  # a fifth quicker than starting anew
 
@@ -119,6 +120,27 @@ class Frontier(msgspec.Struct, frozen=True):
             row = hash_pairs(row)
         size = self.size + len(leaves) // HASH_SIZE
         return type(self)(size, (*waiting, *reversed(unpaired))), levels
+
+
+def in_rows(leaves: Iterable[bytes], sizes: Container[object] = ()) -> Iterator[bytes]:
+    """Join a stream of leaves into rows to `fold`. A row ends at each of `sizes`."""
+    row: list[bytes] = []
+    for size, leaf in enumerate(leaves, 1):
+        row.append(leaf)
+        if size in sizes or len(row) == _LONGEST_ROW:
+            yield b"".join(row)
+            row = []
+    if row:
+        yield b"".join(row)
+
+
+def roots_at(leaves: Iterable[bytes], sizes: Container[int]) -> dict[int, bytes]:
+    """The root at each of `sizes` that the leaves reach, in one pass."""
+    frontier, roots = Frontier(), {0: EMPTY_ROOT}
+    for row in in_rows(leaves, sizes):
+        frontier, _ = frontier.fold(row)
+        roots[frontier.size] = frontier.root
+    return roots
 
 
 def root_of(leaves: Sequence[bytes]) -> bytes:

@@ -152,6 +152,20 @@ def has_rival(db: Connection, signature: str, user_ids: Collection[UUID]) -> boo
     return bool(found.scalar())
 
 
+def daily_spending(db: Connection) -> float:
+    """In lamports, over the last day. A younger deployment's is scaled up to a day."""
+    spent, days = run(
+        db,
+        """
+        SELECT coalesce(sum(fee + CASE state WHEN 'finalized' THEN rent ELSE 0 END), 0),
+               date_part('epoch', now() - (SELECT min(signed_at) FROM attempts)) / 86400
+        FROM attempts WHERE signed_at > now() - interval '1 day'
+          AND state IN ('finalized', 'failed')
+        """,
+    ).one()
+    return float(int(spent) / min(max(days or 0, 1 / 24), 1))
+
+
 def close(
     db: Connection, signatures: Collection[str], outcome: Outcome, error: str | None = None
 ) -> tuple[int, int, int]:

@@ -1,7 +1,6 @@
 """What is written but not yet anchored. Each query costs O(backlog), however many logs are idle."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -24,12 +23,6 @@ class Waited(NamedTuple):
     bucket: int
     leaves: int
     seconds: float
-
-
-def now(db: Connection) -> datetime:
-    """Postgres's clock is the only one that all workers share."""
-    moment: datetime = run(db, "SELECT clock_timestamp()").scalar_one()
-    return moment
 
 
 def measure(db: Connection) -> Backlog:

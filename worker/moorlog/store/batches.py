@@ -226,6 +226,10 @@ def take_unarchived(db: Connection, limit: int) -> list[Finalized]:
     return [Finalized(*row) for row in rows.all()]
 
 
+def count_finalized(db: Connection) -> int:
+    return int(run(db, "SELECT count(*) FROM batches WHERE state = 'finalized'").scalar_one())
+
+
 def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
     row = run(
         db,

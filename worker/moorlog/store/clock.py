@@ -1,9 +1,16 @@
-"""Recovering from a spell in which Postgres's clock was ahead."""
+"""Postgres's clock, which is the only one that all workers share."""
+
+from datetime import datetime
 
 from sqlalchemy import Connection
 
 from moorlog.store.batches import LONGEST_BACKOFF
 from moorlog.store.database import run
+
+
+def now(db: Connection) -> datetime:
+    moment: datetime = run(db, "SELECT clock_timestamp()").scalar_one()
+    return moment
 
 
 def forget_future(db: Connection, longest_claim: float = 0) -> None:

@@ -5,13 +5,15 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format, TransactionStatus
-from sqlalchemy import Connection, CursorResult, Engine, create_engine, event, text
+from sqlalchemy import Connection, CursorResult, Engine, Row, create_engine, event, text
 from sqlalchemy.exc import InvalidatePoolError
 from sqlalchemy.pool import ConnectionPoolEntry
 
@@ -20,6 +22,8 @@ from moorlog.proof.strict_json import parse_stored
 from moorlog.store.pooling import Driver
 
 _DEFAULTS = {"connect_timeout": "10", "application_name": "moorlog", "client_encoding": "utf8"}
+
+AnyRow = Row[*tuple[Any, ...]]
 
 # A condition for queries that take `only`: one user's id, or None for every user.
 IN_SCOPE = "(CAST(:only AS uuid) IS NULL OR user_id = :only)"
@@ -107,6 +111,19 @@ def stream(
     with driver_of(db).cursor(f"stream_{uuid4().hex}", binary=True) as cursor:
         cursor.itersize = at_once
         yield from cursor.execute(str(text(sql).compile(db)).encode(), parameters)
+
+
+def per_log(rows: Iterable[tuple[Any, ...]], user_ids: Iterable[UUID]) -> Iterator[Iterator[Any]]:
+    """Split rows that begin with a user's id into each user's, without the id.
+
+    Both must be in the same order, and each user's rows must be read before the next user's.
+    """
+    logs = groupby(rows, itemgetter(0))
+    found, its_rows = next(logs, (None, ()))
+    for user_id in user_ids:
+        yield (row[1:] for row in (its_rows if found == user_id else ()))
+        if found == user_id:
+            found, its_rows = next(logs, (None, ()))
 
 
 def copy_in(

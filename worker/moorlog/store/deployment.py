@@ -32,10 +32,6 @@ def pin(db: Connection, deployment: Deployment) -> None:
     )
 
 
-def has_archived(db: Connection) -> bool:
-    return bool(run(db, "SELECT EXISTS (SELECT FROM segments)").scalar())
-
-
 def note_v1_refused(db: Connection) -> None:
     run(db, "UPDATE deployment SET v1_refused_at = now()")
 

@@ -17,6 +17,8 @@ from moorlog.store.database import copy_in, fetch, run, stream
 
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
 ROW_OVERHEAD = 512
+# SQL for about the `size_of` a stored row.
+ROW_BYTES = f"length(ciphertext) + octet_length(CAST(metadata AS text)) + {ROW_OVERHEAD}"
 _JSONB_VERSION = b"\x01"
 _COPIED_COLUMNS = {
     "user_id": "uuid",
@@ -140,14 +142,11 @@ def recount_sizes(db: Connection, user_ids: Collection[UUID]) -> None:
     """Set what these logs count against their quotas from their rows. The caller locks them."""
     run(
         db,
-        """
+        f"""
         UPDATE users SET stored_bytes = (
-            SELECT coalesce(sum(length(ciphertext) + octet_length(CAST(metadata AS text))), 0)
-                   + count(*) * :overhead
-            FROM memories WHERE user_id = users.id)
+            SELECT coalesce(sum({ROW_BYTES}), 0) FROM memories WHERE user_id = users.id)
         WHERE id = ANY(CAST(:user_ids AS uuid[]))
         """,
-        overhead=ROW_OVERHEAD,
         user_ids=list(user_ids),
     )
 

@@ -128,6 +128,14 @@ _READ = f"""
 """
 
 
+def leads_to(db: Connection, user_id: UUID, tip: tree.Tip) -> bool:
+    """Whether `tip` is a prefix of this log. False if its hashes don't reach that far."""
+    try:
+        return read(db, {user_id: [Span(0, tip.size)]})[user_id].tip(tip.size) == tip
+    except DamageError:
+        return False
+
+
 def read(db: Connection, wanted: Mapping[UUID, Iterable[Span]]) -> dict[UUID, StoredTree]:
     """Fetch what it takes to hash these spans of these logs."""
     trees = [StoredTree() for _ in wanted]

@@ -40,7 +40,7 @@ def writing_keys(
     if missing := owner_of.keys() - wrapped.keys():
         master_key_id = keys.hold_master_key_id(db)
         added = add(db, [owner_of[user_id] for user_id in missing])
-        keys.add(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in added])
+        keys.put(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in added])
         wrapped |= {key.user_id: key for key in keys.read(db, missing)}
     return {
         owner: DataKey(wrapped[user_id].id, owner, wrapped[user_id].unwrap(master_keys))
@@ -69,3 +69,9 @@ def lock(db: Connection, user_ids: Collection[UUID]) -> dict[UUID, int]:
 
 def leaf_count(db: Connection, user_id: UUID) -> int | None:
     return run(db, "SELECT leaf_count FROM users WHERE id = :id", id=user_id).scalar()
+
+
+def totals(db: Connection) -> tuple[int, int]:
+    """How many users there are, and how many memories. It reads every user."""
+    users, memories = run(db, "SELECT count(*), coalesce(sum(leaf_count), 0) FROM users").one()
+    return users, int(memories)

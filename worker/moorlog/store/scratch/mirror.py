@@ -1,25 +1,24 @@
-"""Checking the archive, and that Postgres mirrors it: neither holds what the other has lost."""
+"""Comparing Postgres with what the archive holds: neither may have what the other has lost."""
 
 from sqlalchemy import Connection
 
-from moorlog.archive.segment import KEYS
-from moorlog.audit import findings
-from moorlog.audit.findings import ABOUT_ROWS
-from moorlog.audit.staging import Stager
+from moorlog.store.scratch import findings
 
-# The run that stands for Postgres's own rows, where a restore adds them to `copies`.
-HELD = 2**62
+_ABOUT_ROWS = f"kind IN {findings.ABOUT_ROWS}"
+
+KEY_COLUMNS = "user_id, id, master_key_id, wrapped, checksum"
 
 # Queries that `restore` shares, to mend exactly what is found here.
-BAD_SEGMENTS = f"""
-    SELECT name, fault FROM objects WHERE fault IS NOT NULL AND NOT starts_with(name, '{KEYS}')
+BAD_KEY_FILES = "SELECT name, fault FROM objects WHERE fault NOTNULL AND starts_with(name, 'keys')"
+BAD_SEGMENTS = """
+    SELECT name, fault FROM objects WHERE fault IS NOT NULL AND starts_with(name, 'segments')
       AND name NOT IN (SELECT segment FROM written_off)
       AND name NOT IN (SELECT segment FROM archived_write_offs)
 """
-UNARCHIVED_ROWS = f"""
+UNARCHIVED_ROWS = """
     SELECT m.* FROM memories m JOIN logs USING (user_id)
     WHERE leaf_index < folded_count AND NOT EXISTS (
-        SELECT FROM copies c WHERE c.run <> {HELD}
+        SELECT FROM copies c WHERE NOT is_held
           AND (c.user_id, c.leaf_index, c.checksum, c.created_at)
             = (m.user_id, m.leaf_index, m.checksum, m.created_at))
 """
@@ -63,21 +62,15 @@ TRUE_API_KEYS = """
 """
 
 
-def check_mirror(stager: Stager) -> None:
-    """The snapshot is taken after the listing, and then all that it calls archived is read too.
-
-    So whatever either side holds, the other had the time to get.
-    """
-    stager.stage()
-    with stager.desk.snapshot() as db:
-        stager.catch_up()
-        _check_objects(db)
-        if stager.secret:
-            _check_memories(db)
-            _check_keys(db)
-            _check_batches(db)
-            _check_api_keys(db)
-            _check_suspensions(db)
+def compare(db: Connection, *, with_contents: bool) -> None:
+    """Without the master key, the objects were only checked, and their contents are not there."""
+    _check_objects(db)
+    if with_contents:
+        _check_memories(db)
+        _check_keys(db)
+        _check_batches(db)
+        _check_api_keys(db)
+        _check_suspensions(db)
 
 
 def _check_objects(db: Connection) -> None:
@@ -91,14 +84,7 @@ def _check_objects(db: Connection) -> None:
                ON true
         """,
     )
-    findings.add_each(
-        db,
-        "key_file",
-        f"""
-        SELECT NULL, NULL, NULL, name, fault FROM objects
-        WHERE fault IS NOT NULL AND starts_with(name, '{KEYS}')
-        """,
-    )
+    findings.add_each(db, "key_file", f"SELECT NULL, NULL, NULL, * FROM ({BAD_KEY_FILES}) bad")
 
 
 def _check_memories(db: Connection) -> None:
@@ -113,14 +99,14 @@ def _check_memories(db: Connection) -> None:
               AND NOT EXISTS (SELECT FROM set_aside s
                               WHERE (s.user_id, s.leaf_hash) = (c.user_id, c.leaf_hash))
             """,
-            unless=f"{ABOUT_ROWS} OR kind = 'chain_only'",
+            unless=f"{_ABOUT_ROWS} OR kind = 'chain_only'",
         ),
         detail="in the archive, but not in Postgres",
     )
     findings.add_each(
         db,
         "unarchived",
-        _in_ranges(UNARCHIVED_ROWS, unless=f"{ABOUT_ROWS} OR kind = 'segment'"),
+        _in_ranges(UNARCHIVED_ROWS, unless=f"{_ABOUT_ROWS} OR kind = 'segment'"),
         detail="the archive does not hold it as Postgres does, at this index and with this time",
     )
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
+from itertools import chain
 from uuid import UUID
 
 from msgspec.structs import replace
 
-from moorlog.audit.rows import Keyring, key_fault, open_fault
-from moorlog.crypto.envelope import Envelope
+from moorlog.audit.guesses import flips
+from moorlog.audit.rows import open_fault
+from moorlog.crypto.envelope import Envelope, Keyring
 from moorlog.crypto.keys import MasterKeys, WrappedKey, WrongMasterKeyError
 from moorlog.errors import DamageError
 from moorlog.store.memories import Row
@@ -19,23 +21,13 @@ SEARCH_LIMIT = 32 * 1024
 _CHECKSUMMED = ("leaf_hash", "iv", "ciphertext", "metadata", "request_key")
 
 
-def flips(data: bytes) -> Iterator[bytes]:
-    for at, byte in enumerate(data):
-        for bit in range(8):
-            yield data[:at] + bytes([byte ^ 1 << bit]) + data[at + 1 :]
-
-
-def mend_key(key: WrappedKey, master_keys: MasterKeys) -> WrappedKey | None:
-    """Unwrapping is its own proof, so the checksum may be what was hit."""
-    if key_fault(key, master_keys) is None:
-        return key
-    candidates = [key]
-    candidates += [replace(key, master_key_id=each) for each in flips(key.master_key_id)]
-    candidates += [replace(key, wrapped=each) for each in flips(key.wrapped)]
-    for each in candidates:
+def unwrap_damaged(key: WrappedKey, master_keys: MasterKeys) -> bytes | None:
+    """Unwrapping is its own proof, so the checksum is ignored: it may be what was hit."""
+    other_ids = (replace(key, master_key_id=each) for each in flips(key.master_key_id))
+    other_keys = (replace(key, wrapped=each) for each in flips(key.wrapped))
+    for each in chain([key], other_ids, other_keys):
         with suppress(DamageError, WrongMasterKeyError):
-            plain = each.unwrap(master_keys)
-            return WrappedKey.wrap(key.user_id, key.id, plain, master_keys, each.master_key_id)
+            return each.unwrap(master_keys)
     return None
 
 
@@ -43,11 +35,11 @@ def mend_memory(user_id: UUID, row: Row, keyring: Keyring) -> Envelope | None:
     """The checksum finds the bit. Only a memory that then decrypts and rehashes is returned."""
     for key in keyring.values():
         memory = replace(row.memory, data_key_id=key.id)
-        opens = open_fault(memory, key) is None
+        opens = open_fault(memory, keyring) is None
         fields = _CHECKSUMMED[-1:] if opens else _CHECKSUMMED[:-1]
         if len(memory.ciphertext) + len(memory.metadata) <= SEARCH_LIMIT:
             for found in _search(user_id, memory, row.checksum ^ key.id ^ row.leaf_index, fields):
-                if open_fault(found, key) is None:
+                if open_fault(found, keyring) is None:
                     return found
         if opens:
             return memory

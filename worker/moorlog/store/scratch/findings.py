@@ -1,4 +1,4 @@
-"""Damage, as an audit records and reports it."""
+"""The damage that an audit has found, and its summary of each log."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -7,7 +7,7 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.store.database import run, stream
+from moorlog.store.database import AnyRow, run, stream
 
 Kind = Literal[
     "altered",
@@ -28,17 +28,7 @@ Kind = Literal[
     "unarchived",
 ]
 
-# The kinds that name rows of `memories`, for use in SQL.
-ABOUT_ROWS = "kind IN ('altered', 'metadata', 'missing', 'swapped')"
-
-
-def owner_of(user_id: str) -> str:
-    """SQL for a user's owner. Postgres is asked last: it may lack the user, or be wrong."""
-    return f"""coalesce(
-        (SELECT owner FROM tips WHERE tips.user_id = {user_id}),
-        (SELECT owner FROM runs WHERE runs.user_id = {user_id} AND owner IS NOT NULL LIMIT 1),
-        (SELECT owner_pubkey FROM users WHERE users.id = {user_id}),
-        'user ' || {user_id})"""
+ABOUT_ROWS = ("altered", "metadata", "missing", "swapped")
 
 
 class Finding(msgspec.Struct, frozen=True, rename="camel"):
@@ -59,6 +49,15 @@ class Finding(msgspec.Struct, frozen=True, rename="camel"):
         return f"{self.kind}: {', '.join(filter(None, places))}: {self.detail}"
 
 
+def owner_of(user_id: str) -> str:
+    """SQL for a user's owner. Postgres is asked last: it may lack the user, or be wrong."""
+    return f"""coalesce(
+        (SELECT owner FROM tips WHERE tips.user_id = {user_id}),
+        (SELECT owner FROM runs WHERE runs.user_id = {user_id} AND owner IS NOT NULL LIMIT 1),
+        (SELECT owner_pubkey FROM users WHERE users.id = {user_id}),
+        'user ' || {user_id})"""
+
+
 def add(
     db: Connection,
     kind: Kind,
@@ -69,7 +68,7 @@ def add(
 ) -> None:
     run(
         db,
-        "INSERT INTO findings VALUES (:kind, :user_id, :index, :count, :name, :detail)",
+        "INSERT INTO findings VALUES (:kind, :user_id, :index, nullif(:count, 0), :name, :detail)",
         kind=kind,
         user_id=user_id,
         index=span and span[0],
@@ -110,3 +109,38 @@ def read(db: Connection) -> Iterator[Finding]:
         """,
     )
     return (Finding(*row) for row in rows)
+
+
+def totals(db: Connection) -> AnyRow:
+    return run(
+        db,
+        """
+        SELECT count(v.size) AS users, CAST(coalesce(sum(v.size), 0) AS bigint) AS memories,
+               count(t.size) AS accounts, CAST(coalesce(sum(t.size), 0) AS bigint) AS leaves,
+               (SELECT count(*) FROM objects WHERE starts_with(name, 'segments')
+                  AND fault IS NULL AND why_foreign IS NULL) AS segments,
+               bool_and(roots_agree IS TRUE AND v.size = coalesce(t.size, 0)) IS NOT false AS agree
+        FROM verdicts v FULL JOIN tips t USING (user_id)
+        """,
+    ).one()
+
+
+def list_logs(db: Connection, limit: int) -> list[AnyRow]:
+    """Each one's owner, its two lengths, whether its roots agree, and its state. Worst first."""
+    rows = run(
+        db,
+        f"""
+        SELECT {owner_of("listed.user_id")}, ours, theirs, roots_agree, state FROM (
+            SELECT user_id, coalesce(v.size, 0) AS ours, coalesce(t.size, 0) AS theirs,
+                   roots_agree IS TRUE AS roots_agree,
+                   CASE WHEN damaged THEN 'damaged'
+                        WHEN v.size > coalesce(t.size, 0) THEN 'pending'
+                        ELSE 'anchored' END AS state
+            FROM verdicts v FULL JOIN tips t USING (user_id)
+            LEFT JOIN (SELECT DISTINCT user_id, true AS damaged FROM findings) f USING (user_id)
+            ORDER BY damaged, v.size = coalesce(t.size, 0), user_id LIMIT :limit
+        ) listed
+        """,
+        limit=limit,
+    )
+    return list(rows)

@@ -1,0 +1,132 @@
+"""Reading the whole archive into the scratch tables, one object at a time."""
+
+from functools import cache, partial
+from itertools import chain, count
+from uuid import UUID
+
+from msgspec.structs import astuple
+
+from moorlog.archive import ownership, reading
+from moorlog.archive.segment import KEYS, SEGMENTS, ForeignError, Run, key_file_name
+from moorlog.audit.guesses import nearby_owner, parse_owner
+from moorlog.audit.rows import key_fault
+from moorlog.audit.session import Session
+from moorlog.chain.errors import WrongClusterError
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import RootSecret
+from moorlog.errors import DamageError
+from moorlog.store import deployment, segments
+from moorlog.store.deployment import Deployment
+from moorlog.store.scratch import objects, tables
+from moorlog.store.scratch.tables import CopyBuffer
+
+_OBJECTS_AT_ONCE = 500
+
+
+class ArchiveReader:
+    """Objects are read in the order of their names, so a run with a lower number is the older.
+
+    Without the root secret they are checked, and not opened.
+    """
+
+    def __init__(
+        self, session: Session, here: Deployment, secret: RootSecret | None, keep_contents: bool
+    ) -> None:
+        self.here = here
+        self.writers: set[Deployment] = set()  # those that the segments name
+        self._session, self._db, self._bucket = session, session.db, session.site.bucket
+        self._secret, self._keep_contents = secret, keep_contents
+        self._run_numbers = count()
+        self._holders_of = cache(partial(objects.holders_of, self._db))
+
+    def read_listed(self) -> None:
+        db = self._db
+        with db.begin():
+            objects.add(db, chain(*(reading.names(self._bucket, at) for at in (SEGMENTS, KEYS))))
+            total = objects.add_expected(db)
+        for done in range(0, total, _OBJECTS_AT_ONCE):
+            with db.begin():
+                self._read_some(done, total)
+        with db.begin():
+            tables.analyze(db)
+            self._refuse_anothers_archive()
+
+    def read_expected(self) -> None:
+        """In the caller's transaction: read what Postgres says was written since the listing."""
+        total = objects.add_expected(self._db)
+        for done in range(0, total, _OBJECTS_AT_ONCE):
+            self._read_some(done, total)
+        objects.drop_what_is_not_ours(self._db)
+
+    def _refuse_anothers_archive(self) -> None:
+        """One that two deployments wrote to, as release 0.1 allowed, is read by either."""
+        if self.here in self.writers:
+            return
+        owner = ownership.read(self._bucket) or deployment.read(self._db)
+        if (owner := owner or next(iter(self.writers), self.here)) != self.here:
+            raise WrongClusterError(f"this archive is anchored to {owner}, not to {self.here}")
+
+    def _read_some(self, done: int, total: int) -> None:
+        for number, name in enumerate(objects.unread(self._db, _OBJECTS_AT_ONCE), done + 1):
+            fault = None
+            try:
+                (self._read_key_file if name.startswith(KEYS) else self._read_segment)(name)
+            except ForeignError as error:
+                segment = SEGMENTS + name.removeprefix(KEYS).removeprefix(SEGMENTS)
+                if segments.has(self._db, segment):  # so something has replaced our own
+                    fault = str(error)
+                else:
+                    objects.mark_foreign(self._db, [name, key_file_name(segment)], str(error))
+            except DamageError as error:
+                fault = str(error)
+            objects.mark_read(self._db, name, fault)
+            self._session.on_progress("Reading the archive", number, total)
+
+    def _read_key_file(self, name: str) -> None:
+        file = reading.read_key_file(self._bucket, name, self._secret)
+        with CopyBuffer(self._db, "archived_keys") as keys:
+            for key in file.keys if file else ():
+                keys.add(name, not key_fault(key, self._session.site.master_keys), *astuple(key))
+
+    def _read_segment(self, name: str) -> None:
+        if (segment := reading.read_segment(self._bucket, name, self._secret)) is None:
+            return
+        if writer := segment.deployment:
+            self.writers.add(writer)
+            if writer != self.here:
+                raise ForeignError(f"it is from another deployment, with {writer}")
+
+        user_ids = [self._user_of(each) for each in segment.runs]
+        with CopyBuffer(self._db, "copies") as copies, CopyBuffer(self._db, "runs") as runs:
+            for each, user_id, number in zip(
+                segment.runs, user_ids, self._run_numbers, strict=False
+            ):
+                if user_id is None:
+                    continue
+                owner, named = nearby_owner(user_id, each.owner), parse_owner(each.owner)
+                names = owner and str(owner), str(named) if named and named != owner else None
+                runs.add(
+                    number, name, user_id, *names, *each.span, each.root_before, each.root_after
+                )
+                for row in each.rows:
+                    objects.add_copy(copies, number, user_id, row, whole=self._keep_contents)
+        for table, records in {
+            "archived_batches": map(astuple, segment.batches),
+            "archived_api_keys": ((name, *astuple(key)) for key in segment.api_keys),
+            "archived_suspensions": map(astuple, segment.suspensions),
+            "archived_write_offs": ((lost,) for lost in segment.writes_off),
+        }.items():
+            with CopyBuffer(self._db, table) as buffer:
+                for record in records:
+                    buffer.add(*record)
+        if None in user_ids:
+            raise DamageError("it holds memories of no owner or data key that is known")
+
+    def _user_of(self, run: Run) -> UUID | None:
+        """Release 0.1 could name the wrong owner. A row's checksum covers the right user's id."""
+        if not run.rows:
+            return None
+        row, named = run.rows[0], parse_owner(run.owner)
+        if named and row.is_intact(user_id := user_id_of(named)):
+            return user_id
+        return next(filter(row.is_intact, self._holders_of(row.memory.data_key_id)), None)

@@ -1,0 +1,117 @@
+"""The audit: Postgres against itself, against the chain, and against the archive.
+
+It changes nothing but its own metrics, and takes no lock that a writer or a worker waits for.
+"""
+
+from collections import Counter
+from itertools import islice
+from typing import get_args
+
+import msgspec
+from sqlalchemy import Connection
+
+from moorlog.anchoring.cluster import expect_cluster
+from moorlog.audit import warnings
+from moorlog.audit.accounts import list_accounts
+from moorlog.audit.archive import ArchiveReader
+from moorlog.audit.logs import check_logs
+from moorlog.audit.secret import Secrets
+from moorlog.audit.session import OnProgress, Session, Site, open_session
+from moorlog.store import clock, tallies
+from moorlog.store.scratch import findings, mirror, tables
+
+_LISTED_FINDINGS = 10_000
+_LISTED_LOGS = 1_000
+
+
+class Counts(msgspec.Struct, frozen=True):
+    users: int
+    memories: int
+
+
+class LogReport(msgspec.Struct, frozen=True, rename="camel"):
+    owner: str
+    postgres_count: int
+    chain_count: int
+    roots_agree: bool  # at the chain's count, as recomputed from the leaves
+    state: str  # anchored, pending or damaged
+
+
+class Report(msgspec.Struct, frozen=True, rename="camel"):
+    ok: bool
+    parity: bool  # every log is as long as its on-chain tip, and leads to the same root
+    decrypted: bool
+    postgres: Counts
+    chain: Counts
+    segments: int
+    finding_counts: dict[str, int]
+    findings: list[findings.Finding]
+    warnings: list[warnings.Risk]
+    logs: list[LogReport]
+
+
+def audit(site: Site, on_progress: OnProgress | None = None) -> Report:
+    with open_session(site, on_progress) as session:
+        examine(session)
+        return conclude(session)
+
+
+def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
+    """Fill the scratch tables afresh, the findings among them.
+
+    Refuses a wrong master key, cluster, registry or archive.
+    """
+    db, site, master_keys = session.db, session.site, session.site.master_keys
+    with db.begin():
+        tables.empty(db)
+        secrets = Secrets.read(db, site.bucket)
+        for place, fault in secrets.faults(master_keys):
+            findings.add(db, "root_secret", fault, name=place)
+    secret = secrets.choose(master_keys).unwrap(master_keys) if master_keys else None
+    here = expect_cluster(site.engine, site.gateway, site.program)
+    list_accounts(session)
+    check_logs(session)
+
+    # The snapshot is taken after the listing, and whatever it calls archived is then read too. So
+    # whatever either side holds, the other has had the time to get.
+    archive = ArchiveReader(session, here, secret, keep_contents)
+    archive.read_listed()
+    with tables.snapshot(db):
+        archive.read_expected()
+        mirror.compare(db, with_contents=secret is not None)
+    return archive
+
+
+def conclude(session: Session) -> Report:
+    """Sum up what was examined, for the caller and for the metrics."""
+    db, risks = session.db, list(warnings.risks(session))
+    with db.begin():
+        totals, found = findings.totals(db), findings.count(db)
+        report = Report(
+            ok=not found,
+            parity=totals.agree and found.keys().isdisjoint(findings.ABOUT_ROWS),
+            decrypted=session.site.master_keys is not None,
+            postgres=Counts(totals.users, totals.memories),
+            chain=Counts(totals.accounts, totals.leaves),
+            segments=totals.segments,
+            finding_counts=found,
+            findings=list(islice(findings.read(db), _LISTED_FINDINGS)),
+            warnings=risks,
+            logs=[LogReport(*row) for row in findings.list_logs(db, _LISTED_LOGS)],
+        )
+    with db.begin():
+        _record(db, report)
+    return report
+
+
+def _record(db: Connection, report: Report) -> None:
+    warned = Counter(each.kind for each in report.warnings)
+    values: dict[tallies.Key, float] = {
+        ("last_audit", ""): clock.now(db).timestamp(),
+        ("audit_damaged", ""): not report.ok,
+    }
+    for kind in get_args(findings.Kind):
+        values["audit_findings", kind] = report.finding_counts.get(kind, 0)
+    for kind in get_args(warnings.Kind):
+        values["audit_warnings", kind] = warned[kind]
+    tallies.put(db, values)

@@ -1,0 +1,42 @@
+"""What an audit or a restore works with."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Engine
+
+from moorlog.archive.bucket import Bucket
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.program import Program
+from moorlog.crypto.keys import MasterKeys
+from moorlog.store.scratch import tables
+
+# Called with the name of a stage, the work done in it, and the total.
+OnProgress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Site:
+    """One deployment's three records of its logs: Postgres, the archive and the chain."""
+
+    engine: Engine
+    bucket: Bucket
+    gateway: Gateway
+    program: Program
+    master_keys: MasterKeys | None = None
+
+
+@dataclass(frozen=True)
+class Session:
+    db: Connection  # the one that has the scratch tables
+    site: Site
+    on_progress: OnProgress
+
+
+@contextmanager
+def open_session(site: Site, on_progress: OnProgress | None) -> Iterator[Session]:
+    with tables.own_session(site.engine) as db:
+        with db.begin():
+            tables.create(db)
+        yield Session(db, site, on_progress or (lambda stage, done, total: None))

@@ -1,0 +1,111 @@
+"""Restore: audit, mend what was found, and audit again.
+
+Each page of logs is rebuilt in one transaction, from what is there at that moment. So a restore
+can be interrupted anywhere, and run again.
+"""
+
+from collections.abc import Callable, Iterator
+from uuid import UUID
+
+import msgspec
+from solders.pubkey import Pubkey
+from sqlalchemy import Connection
+
+from moorlog.archive import ownership
+from moorlog.audit.report import Report, conclude, examine
+from moorlog.audit.session import OnProgress, Site, open_session
+from moorlog.errors import InputError, MoorlogError
+from moorlog.restore.archive import mend_archive
+from moorlog.restore.keys import mend_root_secret
+from moorlog.restore.owners import mend_owners
+from moorlog.restore.reading import read_chain
+from moorlog.restore.rebuilding import rebuild
+from moorlog.store import alarms, batches, deployment, sign_ins, tallies
+from moorlog.store.scratch import access, findings, rebuilding, tables
+
+# Writers to a page's logs wait while it is rebuilt. A longer log is a page by itself.
+_MEMORIES_PER_PAGE = 50_000
+
+
+class Move(msgspec.Struct, frozen=True, rename="camel"):
+    """A memory that was set aside has no `to_index`, and no id if nothing was left of it."""
+
+    owner: str
+    id: str | None
+    from_index: int
+    to_index: int | None
+
+
+class Restored(msgspec.Struct, frozen=True, rename="camel"):
+    found: dict[str, int]  # the findings of each kind, before
+    logs: int
+    memories: int  # rows that were added, mended or moved
+    started_archive: bool  # it had no root secret, so it was missing or new
+    audit: Report  # after: its findings are what is beyond repair
+
+
+def restore(
+    site: Site,
+    on_move: Callable[[Move], None],
+    on_progress: OnProgress | None = None,
+    *,
+    set_aside: bool = False,
+) -> Restored:
+    if (master_keys := site.master_keys) is None:
+        raise InputError("MOORLOG_MASTER_KEY is not set")
+    with open_session(site, on_progress) as session:
+        db = session.db
+        if not tables.try_lock(db, "moorlog restore"):
+            raise MoorlogError("another restore is running on this database")
+        archive = examine(session, keep_contents=True)  # nothing is written before this has passed
+
+        with db.begin():
+            found = findings.count(db)
+            started_archive = mend_root_secret(db, site.bucket, master_keys)
+            if archive.writers <= {archive.here}:  # an archive that is shared stays open to both
+                ownership.claim(site.bucket, archive.here)
+            deployment.pin(db, archive.here)
+            access.restore_api_keys(db)
+            access.restore_suspensions(db)
+            sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
+            total = access.list_logs_to_rebuild(db)
+            mend_owners(db)
+        done = written = 0
+        for owners in _pages(db):
+            session.on_progress("Rebuilding logs", done, total)
+            written += rebuild(db, owners, read_chain(session, owners), master_keys, set_aside)
+            done += len(owners)
+        with db.begin():
+            if done:
+                rebuilding.analyze(db)
+            _recount_batches(db)
+        mend_archive(db, site.bucket, master_keys, set_aside=set_aside)
+
+        if found or done:
+            examine(session)
+        restored = Restored(found, done, written, started_archive, conclude(session))
+        with db.begin():
+            alarms.clear(db, "archive_unavailable")
+            for move in rebuilding.take_moves(db):  # those of an interrupted restore too
+                on_move(Move(*move))
+    return restored
+
+
+def _pages(db: Connection) -> Iterator[dict[UUID, Pubkey]]:
+    for listed in access.logs_to_rebuild(db):
+        owners: dict[UUID, Pubkey] = {}
+        used = 0
+        for user_id, owner, length in listed:
+            if owners and used + length > _MEMORIES_PER_PAGE:
+                yield owners
+                owners, used = {}, 0
+            owners[user_id] = Pubkey.from_string(owner)
+            used += length
+        yield owners
+
+
+def _recount_batches(db: Connection) -> None:
+    """Writing the tally first locks it, which keeps out a worker that finalizes one meanwhile."""
+    tally = ("finalized_batches", "")
+    tallies.put(db, {tally: 0})
+    tallies.put(db, {tally: batches.count_finalized(db)})
