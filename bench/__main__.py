@@ -51,10 +51,28 @@ def _machine(services: Services) -> str:
     )
 
 
+def _to_keep(output: Path | None, rows: tuple[str, ...], run: Run) -> Run:
+    """The results already in `output`, if this run measures only some rows."""
+    if not (rows and output and output.exists()):
+        return Run(run.date, run.machine)
+    earlier = msgspec.json.decode(output.read_bytes(), type=Run)
+    if earlier.machine != run.machine:
+        raise click.UsageError(
+            f"{output} was measured on {earlier.machine}, but this run is on {run.machine}. "
+            "Run every row, or name another file."
+        )
+    return earlier
+
+
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--quick", is_flag=True, help="Small sizes, once each. Its times mean little.")
-@click.option("--json", "output", type=Path, help="Also write the results to this file.")
+@click.option(
+    "--json",
+    "output",
+    type=Path,
+    help="Also write the results to this file. With ROWS, its other rows are kept.",
+)
 def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
     """Measure ROWS, or all of them. Exits 1 if a count is over its limit, but never for a time."""
     gc.freeze()  # as `moorlog` does
@@ -65,7 +83,8 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
         folder = cleanup.enter_context(TemporaryDirectory(prefix="moorlog-bench-"))
         services = cleanup.enter_context(Services(Path(folder)))
         lab = Lab(services, QUICK if quick else FULL, cleanup)
-        run, began = Run(date.today().isoformat(), _machine(services)), time.monotonic()
+        run = Run(date.today().isoformat(), _machine(services) + ", at --quick sizes" * quick)
+        kept, began = _to_keep(output, rows, run), time.monotonic()
         for name in rows or ROWS:
             click.echo(f"{time.monotonic() - began:5.0f} s  {name}", err=True)
             for found in ROWS[name](lab):
@@ -73,10 +92,12 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
                     run.figures.append(found)
                 else:
                     run.counts.append(found)
-            run.minutes = round((time.monotonic() - began) / 60, 1)
             if output:
-                output.write_bytes(msgspec.json.format(msgspec.json.encode(run), indent=1) + b"\n")
-    tables = table.targets(run.figures), table.details(run.figures), table.counts(run.counts)
+                encoded = msgspec.json.encode(kept.updated_by(run))
+                output.write_bytes(msgspec.json.format(encoded, indent=1) + b"\n")
+        click.echo(f"{time.monotonic() - began:5.0f} s  done", err=True)
+    untargeted = (figure for figure in run.figures if not figure.target)
+    tables = table.targets(run.figures), table.figures(untargeted), table.counts(run.counts)
     click.echo("\n\n".join([run.machine, *tables]))
     raise SystemExit(not all(count.holds for count in run.counts))
 

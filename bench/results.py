@@ -68,9 +68,14 @@ Findings = Iterator[Figure | Count]
 class Run(msgspec.Struct):
     date: str
     machine: str
-    minutes: float = 0
     figures: list[Figure] = []
     counts: list[Count] = []
 
     def __getitem__(self, key: str) -> Figure:
         return next(figure for figure in self.figures if figure.key == key)
+
+    def updated_by(self, later: "Run") -> "Run":
+        """What `later` measured again is replaced where it stands, and the rest of it is added."""
+        figures = {figure.key: figure for figure in (*self.figures, *later.figures)}
+        counts = {count.what: count for count in (*self.counts, *later.counts)}
+        return Run(later.date, later.machine, list(figures.values()), list(counts.values()))

@@ -1,6 +1,7 @@
 """Figures and counts, as Markdown."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from statistics import median
 
 from bench.results import Count, Figure
@@ -55,19 +56,32 @@ def targets(figures: Iterable[Figure]) -> str:
         for f in figures
         if f.target
     )
-    return markdown(("Work", "Moorlog", "Beside", "Result", "Target", "Met"), rows)
+    return markdown(("Work", "Moorlog", "Baseline", "Result", "Target", "Met"), rows)
 
 
 def headlines(figures: Iterable[Figure]) -> str:
     rows = (
         (f.work, samples(f.ours, f.unit, spread=False), _beside(f, spread=False)) for f in figures
     )
-    return markdown(("Work", "Moorlog", "Beside"), rows)
+    return markdown(("Work", "Moorlog", "Baseline"), rows)
 
 
-def details(figures: Iterable[Figure]) -> str:
-    rows = ((f.work, samples(f.ours, f.unit), _beside(f)) for f in figures if not f.target)
-    return markdown(("Work", "Moorlog", "Beside"), rows)
+def figures(found: Iterable[Figure]) -> str:
+    """Work that has several baselines gets one row, which lists them all."""
+    rows = (
+        (work, ours, "<br>".join(map(_beside, same)))
+        for (work, ours), same in groupby(found, lambda f: (f.work, samples(f.ours, f.unit)))
+    )
+    return markdown(("Work", "Moorlog", "Baseline"), rows)
+
+
+def loads(found: Iterable[Figure]) -> str:
+    """The `crowded` row's figures: a row for each load, and a column for each thing measured."""
+    rows = (
+        (load, *(f"{samples(f.ours, f.unit)}<br>{_beside(f)}" for f in same))
+        for load, same in groupby(found, lambda f: f.work.partition(" while ")[2])
+    )
+    return markdown(("Load", "A bystander's write", "A bystander's recall", "Peak memory"), rows)
 
 
 def counts(counted: Iterable[Count]) -> str:

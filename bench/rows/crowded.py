@@ -148,6 +148,7 @@ def _try(stack: Stack, load: _Load, owner: Pubkey, reader: Pubkey, duration: flo
 
 
 def crowded(lab: Lab) -> Findings:
+    """Each load runs once, since a bystander's time is already the median of many calls."""
     owner, reader = data.owners(2)
     with lab.stack() as stack:
         large = range(lab.scale.large_memories)
@@ -159,23 +160,18 @@ def crowded(lab: Lab) -> Findings:
         first.process.stop()
         stack.rest()
         for load in _loads(len(large)):
-            trials = [_try(stack, load, owner, reader, lab.scale.seconds) for _ in lab.repeats]
-            yield from _findings(load, trials)
+            yield from _findings(load, _try(stack, load, owner, reader, lab.scale.seconds))
 
 
-def _findings(load: _Load, trials: list[_Trial]) -> Findings:
+def _findings(load: _Load, trial: _Trial) -> Findings:
     key, during = f"crowded.{load.key}", f"while {load.name}"
-    for call in trials[0].idle_ms:
-        loaded = [each.loaded_ms[call] for each in trials]
-        idle = [each.idle_ms[call] for each in trials]
-        work = f"a bystander's {call}, median, {during}"
-        yield Figure(f"{key}.{call}", work, "ms", loaded, "idle", idle, Target("within", 5))
-    peaks = [each.peak_megabytes for each in trials]
-    floors = [each.idle_megabytes + load.cached_megabytes for each in trials]
+    for call, idle in trial.idle_ms.items():
+        work, loaded = f"a bystander's {call}, median, {during}", trial.loaded_ms[call]
+        yield Figure(f"{key}.{call}", work, "ms", [loaded], "idle", [idle], Target("within", 5))
+    peak, floor = trial.peak_megabytes, trial.idle_megabytes + load.cached_megabytes
     work, beside = f"the API's peak {during}", "idle" + " + cache" * bool(load.cached_megabytes)
-    yield Figure(f"{key}.memory", work, "MB", peaks, beside, floors, Target("over", 300))
-    growth = max(peak - floor for peak, floor in zip(peaks, floors, strict=True))
-    yield Count(f"MB over {beside}, {during}", growth, 300)
-    statuses = sum((each.statuses for each in trials), Counter[int]())
-    wrong = sum(statuses[each] for each in statuses.keys() - {load.status} - _TRY_AGAIN)
-    yield Count(f"requests with no answer or a wrong one, {during}", wrong, 0)
+    yield Figure(f"{key}.memory", work, "MB", [peak], beside, [floor], Target("over", 300))
+    yield Count(f"MB over {beside}, {during}", peak - floor, 300)
+    wrong = trial.statuses.keys() - {load.status} - _TRY_AGAIN
+    requests = sum(trial.statuses[status] for status in wrong)
+    yield Count(f"requests with no answer or a wrong one, {during}", requests, 0)

@@ -12,7 +12,7 @@ from bench.baselines.rebuild import Rebuilt
 from bench.lab import Lab, Stack
 from bench.meters import median_ms, seconds, statements
 from bench.results import Count, Figure, Findings, Target
-from bench.rows.huge import huge_log, pymerkle_tree
+from bench.rows.huge import huge_log
 from moorlog.anchoring.archive import archive
 from moorlog.anchoring.seal import seal as seal_step
 from moorlog.anchoring.settle import settle
@@ -82,7 +82,10 @@ def proof(lab: Lab) -> Findings:
         (view,) = reading.read_page(stack.vault, log.owner, index, 1)
         proving.prove(stack.vault, stack.context.gateway, stack.program, log.owner, view)
 
-    pymerkle_tree(path := lab.folder() / "pymerkle.sqlite3", [bytes(32)] * log.size)
+    path = lab.folder() / "pymerkle.sqlite3"
+    with SqliteTree(str(path)) as peer:
+        peer.append_entries([bytes(32)] * log.size)
+        peer.get_root()
     ours, bundles, cached, cold, rebuilt = [], [], [], [], []
     with SqliteTree(str(path)) as peer:
 

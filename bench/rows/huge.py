@@ -4,12 +4,9 @@ import shutil
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from hashlib import sha256
 from itertools import cycle, islice, repeat
-from pathlib import Path
-from uuid import UUID, uuid4
+from uuid import UUID
 
-from pymerkle import SqliteTree
 from solders.pubkey import Pubkey
 
 from bench import data
@@ -18,12 +15,8 @@ from bench.lab import Lab, Stack
 from bench.meters import follow, peak_megabytes, seconds
 from bench.results import Count, Figure, Findings, Target
 from moorlog.crypto.hashes import user_id_of
-from moorlog.proof.tree import Frontier
-from moorlog.store import tiles
-from moorlog.store.database import fetch
 
 _MAX_MEGABYTES = 300
-_PAGE = 8_192
 
 
 @dataclass
@@ -97,61 +90,9 @@ def import_(lab: Lab) -> Findings:
     yield Figure("import.mixed", work, "s", ours, "binary COPY", theirs)
 
 
-def _fold_tree_alone(log: Log) -> None:
-    """The worker's hashing and storing, but on a reading of the leaf hashes alone."""
-    frontier, elsewhere = Frontier(), uuid4()
-    while frontier.size < log.size:
-        with log.stack.engine.begin() as db:
-            ((page,),) = fetch(
-                db,
-                """
-                SELECT string_agg(leaf_hash, '') FROM (
-                    SELECT leaf_hash FROM memories WHERE user_id = :user_id
-                    AND leaf_index >= :start AND leaf_index < :end ORDER BY leaf_index) page
-                """,
-                user_id=log.user_id,
-                start=frontier.size,
-                end=min(frontier.size + _PAGE, log.size),
-            )
-            frontier, completed = tiles.fold(elsewhere, frontier, page)
-            tiles.add(db, completed)
-
-
-def pymerkle_tree(path: Path, entries: list[bytes]) -> None:
-    with SqliteTree(str(path)) as tree:
-        tree.append_entries(entries)
-        tree.get_root()
-
-
-def _bare_hashlib(count: int) -> None:
-    for node in repeat(bytes(65), count):
-        sha256(node).digest()
-
-
 def fold(lab: Lab) -> Findings:
-    log, path = lab.shared(huge_log), lab.folder() / "pymerkle.sqlite3"
-
-    def pymerkle_seconds(entry_bytes: int) -> float:
-        elapsed = seconds(pymerkle_tree, path, [bytes(entry_bytes)] * log.size)
-        path.unlink()
-        return elapsed
-
-    alone, whole_entries, hash_entries, bare = [], [], [], []
-    for _ in lab.repeats:
-        alone.append(seconds(_fold_tree_alone, log))
-        log.stack.sql.execute("DELETE FROM tiles WHERE user_id <> %s", (log.user_id,))
-        log.stack.sql.execute("VACUUM tiles")
-        bare.append(seconds(_bare_hashlib, log.size))
-        hash_entries.append(pymerkle_seconds(32))
-        whole_entries.append(pymerkle_seconds(data.CONTENT_CHARACTERS))
-
-    for key, how, ours, theirs, entries in (
-        ("fold", "as the worker does it", log.fold_seconds, whole_entries, "whole memories"),
-        ("fold.tree", "the tree work alone", alone, hash_entries, "32-byte entries"),
-    ):
-        work = f"fold {log.size:,} new leaves, {how}"
-        yield Figure(key, work, "s", ours, f"pymerkle, {entries}", theirs, Target("faster", 3))
-        yield Figure(f"{key}.bare", work, "s", ours, "bare `hashlib`", bare, Target("share", 1 / 3))
+    log = lab.shared(huge_log)
+    yield Figure("fold", f"check, archive and fold {log.size:,} new leaves", "s", log.fold_seconds)
     stored = log.stack.value("SELECT count(*) FROM tiles")
     yield Count("rows of stored hashes for each 1,000 leaves", 1000 * stored / log.size, 4.5)
 

@@ -24,7 +24,8 @@ def _fewest_transactions(stack: Stack, users: int) -> int:
 
 
 def paced(lab: Lab) -> Findings:
-    users, times, wasted = lab.scale.changed_users // 20, [], 0
+    """Measured once: the provider's rate sets the time, and the machine hardly does."""
+    users = lab.scale.changed_users // 20
     with Services(lab.folder(), _LIKE_MAINNET) as services:
         template = migrated_template(services.postgres)
         with (
@@ -35,14 +36,13 @@ def paced(lab: Lab) -> Findings:
             provider.inject(proxy.capped(5, _OVER_THE_PLAN), "getMultipleAccounts")
             least = _fewest_transactions(stack, users) - 1
             beat = stack.spawn("beat", env={"MOORLOG_SWEEP_INTERVAL": 3_600})
-            for _ in lab.repeats:
-                data.grow(stack, dict.fromkeys(data.owners(users), 1))
-                with stack.workers(rpc_url=provider.url):  # new ones, which know of no limit
-                    times.append(stack.time_to_land(stack.wake, 2 * users))
-                    stack.drain()
+            data.grow(stack, dict.fromkeys(data.owners(users), 1))
+            with stack.workers(rpc_url=provider.url):
+                elapsed = stack.time_to_land(stack.wake, 2 * users)
+                stack.drain()
             beat.stop()
             wasted = stack.value("SELECT count(*) FROM attempts WHERE state <> 'finalized'")
 
     work = f"{users:,} new users at one send a second, trigger to all landed"
-    yield Figure("paced", work, "s", times, "the least possible", [least], Target("within", 2))
+    yield Figure("paced", work, "s", [elapsed], "the least possible", [least], Target("within", 2))
     yield Count("transactions that expired or were refused, at one send a second", wasted, 0)
