@@ -13,7 +13,7 @@ from moorlog.agent.llm import Llm
 from moorlog.api import callers, failures
 from moorlog.api.callers import Granted, Owner, body_while_granted
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running
+from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, IdempotencyKey, answer, described
 from moorlog.errors import InputError
 from moorlog.protocol.views import Hit, Ingested
@@ -38,20 +38,20 @@ class Conversation(Body, frozen=True):
     memory: bool = True
 
 
-def _llm(service: Running, owner: Owner) -> Llm:
-    if (llm := Llm.of(service.settings)) is None:
+def _llm(state: StateDep, owner: Owner) -> Llm:
+    if (llm := Llm.of(state.settings)) is None:
         raise HTTPException(
             404, "this server has no language model: set MOORLOG_LLM_URL and MOORLOG_LLM_MODEL"
         )
-    callers.take_turn(service, f"llm {owner}", service.settings.llm_rate_limit)
+    callers.take_turn(state, f"llm {owner}", state.settings.llm_rate_limit)
     return llm
 
 
-def _log(service: Running, grant: Granted) -> ingesting.Log:
+def _log(state: StateDep, grant: Granted) -> ingesting.Log:
     def recall(query: str, limit: int) -> list[Hit]:
-        return service.search.recall(grant.owner, query, limit).hits
+        return state.search.recall(grant.owner, query, limit).hits
 
-    return ingesting.Log(service.vault, grant.owner, recall, grant)
+    return ingesting.Log(state.vault, grant.owner, recall, grant)
 
 
 Model = Annotated[Llm, Depends(_llm)]

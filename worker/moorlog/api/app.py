@@ -11,12 +11,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorlog.api import agent, failures, health, keys, limits, memories, page, sign_in, wire
 from moorlog.api.shares import Shares
-from moorlog.api.state import Service
+from moorlog.api.state import State
 
 log = structlog.get_logger()
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(state: State) -> FastAPI:
     # Keys get pasted into /docs, so it loads no script from another host.
     app = FastAPIOffline(
         title="Moorlog",
@@ -27,7 +27,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.service = service
+    app.state.moorlog = state
     entrance, turn = Depends(limits.wait_to_enter), Depends(limits.wait_for_turn)
     for part in (memories, agent):
         app.include_router(part.router, dependencies=[entrance, turn])

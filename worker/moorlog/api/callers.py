@@ -9,7 +9,7 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.api.failures import unauthorized
-from moorlog.api.state import Running, Service
+from moorlog.api.state import State, StateDep
 from moorlog.api.wire import MAX_BODY_BYTES, Body, body_of
 from moorlog.auth import api_keys, sessions
 from moorlog.store import access, admission
@@ -24,14 +24,14 @@ _bearer = HTTPBearer(auto_error=False, description="An API key, or the token fro
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-def identify(request: Request, service: Service, bearer: Bearer) -> Grant:
+def identify(request: Request, state: State, bearer: Bearer) -> Grant:
     """Whose credential it is. That says nothing yet of a sign-out, a suspension or the limit."""
     if bearer is None:
         raise unauthorized("send an API key or a token, as `Authorization: Bearer …`")
-    secret, quota = bearer.credentials, service.settings.quota_bytes
-    if owner := api_keys.owner_of(service.vault, secret):
+    secret, quota = bearer.credentials, state.settings.quota_bytes
+    if owner := api_keys.owner_of(state.vault, secret):
         grant = Grant(owner, quota, key_id=api_keys.id_of(secret))
-    elif signed_in := sessions.read(service.vault.master_keys, secret):
+    elif signed_in := sessions.read(state.vault.master_keys, secret):
         grant = Grant(signed_in[0], quota, sign_in_id=signed_in[1])
     else:
         raise CredentialError
@@ -39,11 +39,11 @@ def identify(request: Request, service: Service, bearer: Bearer) -> Grant:
     return grant
 
 
-def _authenticate(request: Request, service: Running, bearer: Bearer) -> Grant:
-    grant = identify(request, service, bearer)
-    with service.vault.connect() as db:
+def _authenticate(request: Request, state: StateDep, bearer: Bearer) -> Grant:
+    grant = identify(request, state, bearer)
+    with state.vault.connect() as db:
         access.require(db, grant)  # first, so that an ended token can't use up its owner's turns
-        _take_turn(db, str(grant.owner), service.settings.rate_limit)
+        _take_turn(db, str(grant.owner), state.settings.rate_limit)
     return grant
 
 
@@ -62,23 +62,23 @@ def body_while_granted(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
     """`body_of` for a route that reads memories: access may have ended while the body came in."""
 
     def check_again(
-        service: Running, grant: Granted, body: Annotated[Body, body_of(shape, limit)]
+        state: StateDep, grant: Granted, body: Annotated[Body, body_of(shape, limit)]
     ) -> Body:
-        with service.vault.connect() as db:
+        with state.vault.connect() as db:
             access.require(db, grant)
         return body
 
     return Depends(check_again)
 
 
-def limit_by_address(request: Request, service: Running) -> None:
+def limit_by_address(request: Request, state: StateDep) -> None:
     address = request.client.host if request.client else ""
-    slot = int.from_bytes(service.vault.secret.digest("address", address.encode())) % ADDRESS_SLOTS
-    take_turn(service, f"address {slot}", service.settings.sign_in_rate_limit)
+    slot = int.from_bytes(state.vault.secret.digest("address", address.encode())) % ADDRESS_SLOTS
+    take_turn(state, f"address {slot}", state.settings.sign_in_rate_limit)
 
 
-def take_turn(service: Service, caller: str, per_minute: int) -> None:
-    with service.vault.connect() as db:
+def take_turn(state: State, caller: str, per_minute: int) -> None:
+    with state.vault.connect() as db:
         _take_turn(db, caller, per_minute)
 
 

@@ -4,7 +4,7 @@ import msgspec
 from fastapi import HTTPException, Response
 
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running
+from moorlog.api.state import StateDep
 from moorlog.api.wire import answer, described
 from moorlog.store import keys
 
@@ -21,10 +21,10 @@ async def is_alive() -> Response:
 
 
 @router.get("/readyz", **described(Health))
-def is_ready(service: Running) -> Response:
+def is_ready(state: StateDep) -> Response:
     """Whether it can serve. That takes Postgres and the master key, not the chain or the broker."""
-    with service.vault.connect() as db:
+    with state.vault.connect() as db:
         secret = keys.read_secret(db)
-    if secret is None or secret.master_key_id not in service.vault.master_keys:
+    if secret is None or secret.master_key_id not in state.vault.master_keys:
         raise HTTPException(503, "this process does not hold the database's master key")
     return answer(Health("ok"))

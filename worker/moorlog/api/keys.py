@@ -6,7 +6,7 @@ from fastapi import HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Granted, Owner
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running
+from moorlog.api.state import StateDep
 from moorlog.api.wire import answer, described
 from moorlog.auth import api_keys
 from moorlog.auth.api_keys import KeyList, NewKey
@@ -17,27 +17,27 @@ MAX_PAGE = 1_000
 
 
 @router.post("", **described(NewKey, status=201))
-def create_key(service: Running, grant: Granted) -> Response:
+def create_key(state: StateDep, grant: Granted) -> Response:
     """A new key for the caller's log. It is never shown again."""
-    return answer(api_keys.create(service.vault, grant.owner, grant), 201)
+    return answer(api_keys.create(state.vault, grant.owner, grant), 201)
 
 
 @router.get("", **described(KeyList))
 def list_keys(
-    service: Running,
+    state: StateDep,
     owner: Owner,
     cursor: Annotated[str, Query(pattern=f"^({api_keys.CURSOR})?$")] = "",
     limit: Annotated[int, Query(ge=1)] = MAX_PAGE,
 ) -> Response:
     """Live keys fill the pages first. Pass `next` as `cursor` until it is null."""
-    return answer(api_keys.read_page(service.vault, owner, cursor, min(limit, MAX_PAGE)))
+    return answer(api_keys.read_page(state.vault, owner, cursor, min(limit, MAX_PAGE)))
 
 
 @router.delete("/{id}", **described(None, status=204))
 def revoke_key(
-    service: Running, grant: Granted, key_id: Annotated[str, Path(alias="id")]
+    state: StateDep, grant: Granted, key_id: Annotated[str, Path(alias="id")]
 ) -> Response:
     """Revoke a key, all that were made with it, and theirs."""
-    if api_keys.revoke(service.vault, key_id, grant.owner, grant) is None:
+    if api_keys.revoke(state.vault, key_id, grant.owner, grant) is None:
         raise HTTPException(404, "there is no such key")
     return Response(status_code=204)

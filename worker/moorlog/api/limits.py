@@ -12,8 +12,8 @@ from moorlog.api import connections
 from moorlog.api.callers import Granted
 from moorlog.api.connections import PIECE_BYTES
 from moorlog.api.shares import Lane, Shares
-from moorlog.api.state import Running
-from moorlog.memory import pacing
+from moorlog.api.state import StateDep
+from moorlog.memory import priority
 from moorlog.store import access
 
 LARGE_BODY_BYTES = 64 * 1024
@@ -27,7 +27,7 @@ class Limits:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        with pacing.request():
+        with priority.request():
             async with AsyncExitStack() as held:
                 exchange = _Exchange(self._shares, held, receive, send)
                 scope.setdefault("state", {})["exchange"] = exchange
@@ -40,11 +40,11 @@ async def wait_to_enter(request: Request) -> None:
     await request.state.exchange.enter(address, request.headers.get("Authorization"))
 
 
-async def wait_for_turn(request: Request, service: Running, grant: Granted) -> None:
+async def wait_for_turn(request: Request, state: StateDep, grant: Granted) -> None:
     """A dependency, for routes that work on the caller's memories."""
 
     def check_again() -> None:
-        with service.vault.connect() as db:
+        with state.vault.connect() as db:
             access.require(db, grant)
 
     # Access may end during a wait. A route that takes a body checks for itself, after the body.
@@ -139,7 +139,7 @@ async def _take_turn(lane: Lane, caller: str, held: AsyncExitStack) -> bool:
 
 
 async def _give_way() -> None:
-    if pacing.should_give_way():
-        await asyncio.to_thread(pacing.give_way)
+    if priority.should_give_way():
+        await asyncio.to_thread(priority.give_way)
     else:
         await asyncio.sleep(0)  # a quick client would otherwise keep the event loop to itself

@@ -9,7 +9,7 @@ from fastapi import Depends, HTTPException, Path, Query, Response
 
 from moorlog.api.callers import Granted, Owner, body_while_granted
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running
+from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
 from moorlog.memory import proving, reading, timeline, writing
 from moorlog.proof import bundle
@@ -52,10 +52,8 @@ class Bundle(bundle.Bundle, frozen=True, rename="camel", kw_only=True):
     stall: Stall | msgspec.UnsetType = msgspec.UNSET
 
 
-def _find(
-    service: Running, owner: Owner, memory_id: Annotated[str, Path(alias="id")]
-) -> MemoryView:
-    if (view := reading.find(service.vault, owner, memory_id)) is None:
+def _find(state: StateDep, owner: Owner, memory_id: Annotated[str, Path(alias="id")]) -> MemoryView:
+    if (view := reading.find(state.vault, owner, memory_id)) is None:
         raise HTTPException(404, "there is no such memory")
     return view
 
@@ -65,28 +63,28 @@ Found = Annotated[MemoryView, Depends(_find)]
 
 @router.post("/memories", **described(Receipt, takes=NewMemory, status=201))
 def remember(
-    service: Running,
+    state: StateDep,
     grant: Granted,
     body: Annotated[NewMemory, body_of(NewMemory)],
     key: IdempotencyKey = None,
 ) -> Response:
     """Append a memory. A repeat of the key gets the first receipt; with another body, 409."""
-    receipt = writing.remember(service.vault, grant.owner, body.content, body.metadata, key, grant)
+    receipt = writing.remember(state.vault, grant.owner, body.content, body.metadata, key, grant)
     return answer(receipt, 201)
 
 
 @router.get("/memories", **described(MemoryPage))
 def list_memories(
-    service: Running,
+    state: StateDep,
     owner: Owner,
     cursor: Annotated[str, Query(pattern="^[0-9]{0,18}$")] = "",
     limit: Annotated[int, Query(ge=1)] = 100,
 ) -> Response:
     """The log in order, superseded memories too. Pass `next` as `cursor` until it is null."""
     start = int(cursor or 0)
-    page = reading.read_page(service.vault, owner, start, min(limit, MAX_PAGE))
+    page = reading.read_page(state.vault, owner, start, min(limit, MAX_PAGE))
     end = start + len(page)
-    has_more = end < (reading.count(service.vault, owner) or 0)
+    has_more = end < (reading.count(state.vault, owner) or 0)
     return answer(MemoryPage(page, str(end) if has_more else None))
 
 
@@ -96,41 +94,41 @@ def get_memory(view: Found) -> Response:
 
 
 @router.get("/memories/{id}/proof", **described(Bundle))
-def get_proof(service: Running, owner: Owner, view: Found) -> Response:
+def get_proof(state: StateDep, owner: Owner, view: Found) -> Response:
     """The proof bundle. If the chain can't be reached, its fields about the live tip are null."""
-    proved = proving.prove(service.vault, service.gateway, service.settings.program, owner, view)
-    stall = None if proved.batch_root else timeline.stall_of(service.vault, owner, view.leaf_index)
+    proved = proving.prove(state.vault, state.gateway, state.settings.program, owner, view)
+    stall = None if proved.batch_root else timeline.stall_of(state.vault, owner, view.leaf_index)
     return answer(Bundle(**msgspec.structs.asdict(proved), stall=stall or msgspec.UNSET))
 
 
 @router.get("/consistency", **described(Consistency))
 def get_consistency(
-    service: Running,
+    state: StateDep,
     owner: Owner,
     old_size: Annotated[int, Query(alias="from", ge=0)],
     new_size: Annotated[int, Query(alias="to", ge=0)],
 ) -> Response:
     """The RFC 9162 proof that the log at `to` leaves extends the log at `from`."""
-    proof = proving.prove_consistency(service.vault, owner, old_size, new_size)
+    proof = proving.prove_consistency(state.vault, owner, old_size, new_size)
     return answer(Consistency([each.hex() for each in proof]))
 
 
 @router.post("/recall", **described(HitPage, takes=Question))
 async def recall(
-    service: Running, owner: Owner, body: Annotated[Question, body_while_granted(Question)]
+    state: StateDep, owner: Owner, body: Annotated[Question, body_while_granted(Question)]
 ) -> Response:
     """The memories that fit the query best; as a `substring`, those that hold it, newest first.
 
     An empty query gives all. Pass `next` as `cursor` for more.
     """
     before = int(body.cursor) if body.cursor else None
-    search = partial(service.search.recall, mode=body.mode, metadata=body.metadata, before=before)
+    search = partial(state.search.recall, mode=body.mode, metadata=body.metadata, before=before)
     page = await to_thread.run_sync(search, owner, body.query, body.limit, limiter=_RECALL_THREADS)
     return answer(page)
 
 
 @router.get("/me", **described(Caller))
-def get_caller(service: Running, owner: Owner) -> Response:
+def get_caller(state: StateDep, owner: Owner) -> Response:
     """Whose log the credential opens, how long that is, and whether it is stalled."""
-    count = reading.count(service.vault, owner) or 0
-    return answer(Caller(str(owner), count, timeline.stall_of(service.vault, owner)))
+    count = reading.count(state.vault, owner) or 0
+    return answer(Caller(str(owner), count, timeline.stall_of(state.vault, owner)))

@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 
 from moorlog.api.callers import Owner
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running
+from moorlog.api.state import StateDep
 from moorlog.api.wire import answer, described
 from moorlog.memory import timeline
 from moorlog.memory.timeline import BatchView
@@ -71,23 +71,23 @@ for path in "/", "/web/{name}":
 
 
 @router.get("/v1/site", **described(Site))
-async def get_site(service: Running) -> Response:
+async def get_site(state: StateDep) -> Response:
     """What the page starts with. Anyone may ask, so `rpcUrl` is only ever the public setting."""
-    settings = service.settings
+    settings = state.settings
     program, registry = str(settings.program_id), str(settings.registry)
     return answer(Site(settings.public_rpc_url, program, registry, settings.llm_model))
 
 
 @router.get("/v1/batches", **described(BatchPage))
 def list_batches(
-    service: Running,
+    state: StateDep,
     owner: Owner,
     cursor: Annotated[str, Query(pattern="^[0-9]{0,18}$")] = "",
     limit: Annotated[int, Query(ge=1)] = 100,
 ) -> Response:
     """The log's batches, newest first. Pass `next` as `cursor` until it is null."""
     end = int(cursor) if cursor else None
-    batches = timeline.read_batches(service.vault, owner, end, min(limit, 1_000))
+    batches = timeline.read_batches(state.vault, owner, end, min(limit, 1_000))
     rest = str(batches[-1].from_count) if batches and batches[-1].from_count else None
-    anchored = timeline.anchored_count(service.vault, owner)
-    return answer(BatchPage(batches, rest, anchored, timeline.stall_of(service.vault, owner)))
+    anchored = timeline.anchored_count(state.vault, owner)
+    return answer(BatchPage(batches, rest, anchored, timeline.stall_of(state.vault, owner)))

@@ -13,7 +13,7 @@ import uvicorn
 from moorlog.api.app import create_app
 from moorlog.api.connections import MAX_CONNECTIONS, PIECE_BYTES, Connection
 from moorlog.api.shares import MAX_MODEL_CALLS
-from moorlog.api.state import open_service
+from moorlog.api.state import open_state
 from moorlog.errors import MoorlogError
 from moorlog.settings import ApiSettings
 
@@ -30,9 +30,9 @@ def serve(settings: ApiSettings, host: str, port: int) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     _share_freed_memory()
     _allow_open_files(2 * MAX_CONNECTIONS)
-    with open_service(settings) as service:
+    with open_state(settings) as state:
         config = uvicorn.Config(
-            create_app(service),
+            create_app(state),
             log_config=None,
             access_log=False,  # it prints paths and queries, which are the caller's text
             server_header=False,

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from fastapi import HTTPException
 
 from moorlog.api.connections import MAX_CONNECTIONS
-from moorlog.memory import pacing
+from moorlog.memory import priority
 from moorlog.recall.search import RECALLS_AT_ONCE
 
 # Less than the SDK's timeout, so that it is told to try again and does not give up unanswered.
@@ -39,7 +39,7 @@ class Lane:
         """Gives whether it had to wait."""
         own = self._owners.setdefault(owner, asyncio.Semaphore(self._each))
         if must_wait := own.locked() or self._common.locked():
-            pacing.count_as_long()
+            priority.count_as_long()
         async with AsyncExitStack() as held:
             status, reason = 429, f"you have too many {self._kind} waiting"
             try:

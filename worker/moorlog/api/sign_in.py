@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from moorlog.api.callers import Bearer, identify, limit_by_address
 from moorlog.api.failures import unauthorized
 from moorlog.api.routing import strict_router
-from moorlog.api.state import Running, Service
+from moorlog.api.state import State, StateDep
 from moorlog.api.wire import Body, answer, body_of, described
 from moorlog.auth import sessions, wallets
 from moorlog.auth.sessions import Session
@@ -40,55 +40,55 @@ class IdToken(Body, frozen=True):
 
 @router.post("/challenge", dependencies=_LIMITED, **described(Challenge, takes=Wallet))
 def get_challenge(
-    service: Running, body: Annotated[Wallet, body_of(Wallet, _MAX_BYTES)]
+    state: StateDep, body: Annotated[Wallet, body_of(Wallet, _MAX_BYTES)]
 ) -> Response:
     """A Sign-In-With-Solana message for the wallet to sign. It works once, within five minutes."""
     owner = parse_pubkey(body.owner)
-    return answer(wallets.issue(service.vault.secret, service.settings.api_url, owner))
+    return answer(wallets.issue(state.vault.secret, state.settings.api_url, owner))
 
 
 @router.post("/wallet", dependencies=_LIMITED, **described(Session, takes=SignedChallenge))
 def sign_in_by_wallet(
-    service: Running, body: Annotated[SignedChallenge, body_of(SignedChallenge, _MAX_BYTES)]
+    state: StateDep, body: Annotated[SignedChallenge, body_of(SignedChallenge, _MAX_BYTES)]
 ) -> Response:
     """Trade a challenge and its ed25519 signature, in base58, for a token."""
-    secret, url = service.vault.secret, service.settings.api_url
+    secret, url = state.vault.secret, state.settings.api_url
     owner, nonce, expires_at = wallets.check(secret, url, body.message, body.signature)
-    with service.vault.engine.begin() as db:  # a refusal undoes both, so strangers leave no row
+    with state.vault.engine.begin() as db:  # a refusal undoes both, so strangers leave no row
         if not admission.spend_challenge(db, nonce, expires_at):
             raise unauthorized("the challenge has expired or was already used: get a new one")
-        return _let_in(service, db, owner)
+        return _let_in(state, db, owner)
 
 
 @router.post("/oidc", dependencies=_LIMITED, **described(Session, takes=IdToken))
 def sign_in_by_email(
-    service: Running, body: Annotated[IdToken, body_of(IdToken, _MAX_BYTES)]
+    state: StateDep, body: Annotated[IdToken, body_of(IdToken, _MAX_BYTES)]
 ) -> Response:
     """Trade an ID token from the operator's OpenID Connect issuer for a token."""
-    if service.issuer is None:
+    if state.issuer is None:
         raise HTTPException(404, "this server has no e-mail sign-in")
-    owner = service.issuer.owner_of(service.vault.secret, body.id_token)
-    with service.vault.engine.begin() as db:
-        return _let_in(service, db, owner)
+    owner = state.issuer.owner_of(state.vault.secret, body.id_token)
+    with state.vault.engine.begin() as db:
+        return _let_in(state, db, owner)
 
 
 # No rate limit or suspension applies, or a thief could keep a token alive by using up its turns.
 @router.post("/sign-out", **described(None, status=204))
-def sign_out(request: Request, service: Running, bearer: Bearer) -> Response:
+def sign_out(request: Request, state: StateDep, bearer: Bearer) -> Response:
     """End the sign-in whose token is sent. API keys that were made with it stay."""
-    grant = identify(request, service, bearer)
+    grant = identify(request, state, bearer)
     if grant.sign_in_id is None:
         raise InputError("an API key has no sign-in to end: revoke it with DELETE /v1/keys/{id}")
-    with service.vault.engine.begin() as db:
+    with state.vault.engine.begin() as db:
         if not sign_ins.end(db, str(grant.owner), grant.sign_in_id):
             raise CredentialError
     return Response(status_code=204)
 
 
-def _let_in(service: Service, db: Connection, owner: Pubkey) -> Response:
+def _let_in(state: State, db: Connection, owner: Pubkey) -> Response:
     if suspensions.is_suspended(db, str(owner)):
         raise SuspendedError
-    if not admission.admit(db, str(owner), service.settings.max_sign_ups):
+    if not admission.admit(db, str(owner), state.settings.max_sign_ups):
         raise HTTPException(403, f"sign-up is closed: ask the operator to add the owner {owner}")
-    lifetime = service.settings.session_lifetime
-    return answer(sessions.start(db, service.vault.master_keys, owner, lifetime))
+    lifetime = state.settings.session_lifetime
+    return answer(sessions.start(db, state.vault.master_keys, owner, lifetime))

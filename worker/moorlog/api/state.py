@@ -23,7 +23,7 @@ _RPC_TIMEOUT = 2.0
 
 
 @dataclass(frozen=True)
-class Service:
+class State:
     settings: ApiSettings
     vault: Vault
     search: Search
@@ -32,7 +32,7 @@ class Service:
 
 
 @contextmanager
-def open_service(settings: ApiSettings) -> Iterator[Service]:
+def open_state(settings: ApiSettings) -> Iterator[State]:
     """Refuses an old schema or a wrong master key. It needs neither the chain nor the broker."""
     issuer = Issuer.of(settings)
     with ExitStack() as cleanup:
@@ -48,12 +48,12 @@ def open_service(settings: ApiSettings) -> Iterator[Service]:
         vault = Vault.open(engine, settings)
         search = cleanup.enter_context(closing(Search(vault, settings)))
         gateway = Gateway.of(settings, _RPC_TIMEOUT, tries=1)
-        yield Service(settings, vault, search, cleanup.enter_context(gateway), issuer)
+        yield State(settings, vault, search, cleanup.enter_context(gateway), issuer)
 
 
-async def _service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+async def _state_of(request: Request) -> State:
+    state: State = request.app.state.moorlog
+    return state
 
 
-Running = Annotated[Service, Depends(_service_of)]
+StateDep = Annotated[State, Depends(_state_of)]

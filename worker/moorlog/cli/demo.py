@@ -9,8 +9,8 @@ import click
 from moorlog.chain.gateway import Gateway
 from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import console, progress_bar
+from moorlog.dev.demo import Demo
 from moorlog.dev.stack import Stack
-from moorlog.dev.story import Story
 from moorlog.errors import InputError
 from moorlog.memory.files import read_records
 from moorlog.settings import Settings
@@ -36,5 +36,5 @@ def demo(file: Path | None) -> None:
             stack.start_daemons()
             settings = Settings.of(stack.env)
             with Gateway.of(settings) as gateway:
-                story = Story(settings, open_vault(settings), gateway, screen, stack.check)
-                story.tell(path, progress_bar)
+                shown = Demo(settings, open_vault(settings), gateway, screen, stack.check)
+                shown.run(path, progress_bar)

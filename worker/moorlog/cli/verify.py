@@ -11,7 +11,7 @@ from solders.pubkey import Pubkey
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
 from moorlog.cli.terminal import KEY, json_option, print_json
-from moorlog.client.bundles import verify_bundle
+from moorlog.client.verifier import verify_bundle
 from moorlog.errors import InputError
 from moorlog.proof.bundle import MAX_BUNDLE_BYTES, Bundle, VerificationError
 from moorlog.settings import ChainSettings

@@ -7,11 +7,11 @@ from typing import Any, Self, TypeVar
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import agents, calls, checks
+from moorlog.client import calls, proof_calls
 from moorlog.client.base import Client
-from moorlog.client.bundles import Verified
-from moorlog.client.checks import VerifiedLog
+from moorlog.client.proof_calls import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
+from moorlog.client.verifier import Verified
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.protocol.prompts import Message
@@ -57,25 +57,25 @@ class AsyncMoorlog(Client):
         return calls.as_prompt(await self.recall(query, limit))
 
     async def with_memories(self, messages: Sequence[Message], limit: int = 10) -> list[Message]:
-        return await self._run(agents.with_memories(self._http, messages, limit))
+        return await self._run(calls.with_memories(self._http, messages, limit))
 
     async def ingest(
         self, messages: Sequence[Message], *, idempotency_key: str | None = None
     ) -> list[Fact]:
-        return await self._run(agents.ingest(self._http, messages, idempotency_key))
+        return await self._run(calls.ingest(self._http, messages, idempotency_key))
 
     async def get_proof(self, memory_id: str) -> Bundle:
         return await self._run(calls.get_proof(self._http, memory_id))
 
     async def verify(self, memory: str | Bundle) -> Verified:
-        return await self._run(checks.verify(self._http, self.verifier, memory))
+        return await self._run(proof_calls.verify(self._http, self.verifier, memory))
 
     async def verify_log(self) -> VerifiedLog:
-        return await self._run(checks.verify_log(self._http, self.verifier))
+        return await self._run(proof_calls.verify_log(self._http, self.verifier))
 
     async def wait_until_anchored(self, memory_id: str, timeout: float = 300) -> MemoryView:
         return await self._run(
-            checks.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
+            proof_calls.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
         )
 
     async def close(self) -> None:

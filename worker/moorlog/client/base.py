@@ -1,4 +1,4 @@
-"""What the two clients are made of."""
+"""The constructor that the blocking client and the asyncio client share."""
 
 from abc import ABC, abstractmethod
 

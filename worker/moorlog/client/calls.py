@@ -1,7 +1,7 @@
-"""Writing and reading. Whatever the server says of a memory is hashed again before it is used."""
+"""The SDK's calls that write and read. Each memory from the server is hashed again before use."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 from urllib.parse import urlencode
 from warnings import warn
@@ -15,12 +15,15 @@ from moorlog.client.steps import Steps
 from moorlog.errors import InputError
 from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, draft, hash_leaf
-from moorlog.protocol.prompts import LISTING_HEAD
-from moorlog.protocol.views import Fact, Hit, HitPage, MemoryPage, MemoryView, Receipt
+from moorlog.protocol import prompts
+from moorlog.protocol.prompts import LISTING_HEAD, Message
+from moorlog.protocol.views import Fact, Hit, HitPage, Ingested, MemoryPage, MemoryView, Receipt
 
+T = TypeVar("T")
 View = TypeVar("View", bound=MemoryView | Fact)
 
 _PAGE_SIZE = 1_000
+_QUERY_CHARACTERS = 32_000
 
 
 class _Challenge(msgspec.Struct):
@@ -31,7 +34,7 @@ class _Session(msgspec.Struct):
     token: str
 
 
-class _Standing(msgspec.Struct):
+class _StallReport(msgspec.Struct):
     stall: str | None = None
 
 
@@ -59,20 +62,34 @@ def remember(
     http: Http, content: str, metadata: Metadata | None, idempotency_key: str | None
 ) -> Steps[Receipt]:
     checked = draft(content, metadata)
-    key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
     body = {"content": content, "metadata": metadata or {}}
-    try:
-        receipt = yield from http.ask(Receipt, "/v1/memories", body, key)
-    except ApiError as error:
-        error.idempotency_key = key
-        raise
+    receipt = yield from _write(http, Receipt, "/v1/memories", body, idempotency_key)
     if not receipt.id == receipt.leaf_hash == checked.leaf(bytes.fromhex(receipt.salt)).hex():
         raise FalseProofError(1, "the receipt is not for the memory that was sent")
     return receipt
 
 
+def ingest(
+    http: Http, messages: Sequence[Message], idempotency_key: str | None
+) -> Steps[list[Fact]]:
+    # The server uses only the user's words, so it is sent nothing else.
+    said = [{"role": "user", "content": words} for words in prompts.users_words(messages)]
+    ingested = yield from _write(http, Ingested, "/v1/ingest", {"messages": said}, idempotency_key)
+    return [_rehashed(fact) for fact in ingested.receipts]
+
+
+def _write(http: Http, shape: type[T], path: str, body: object, key: str | None) -> Steps[T]:
+    """Every write has an idempotency key. An error carries it, so that the caller can retry."""
+    key = str(uuid.uuid4()) if key is None else key
+    try:
+        return (yield from http.ask(shape, path, body, key))
+    except ApiError as error:
+        error.idempotency_key = key
+        raise
+
+
 def get(http: Http, memory_id: str) -> Steps[MemoryView]:
-    view = rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
+    view = _rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
     if view.id != memory_id:
         raise FalseProofError(1, f"the server sent memory {view.id}, not {memory_id}")
     return view
@@ -90,9 +107,9 @@ def get_proof(http: Http, memory_id: str) -> Steps[Bundle]:
 
 def refuse_if_stalled(http: Http, memory_id: str) -> Steps[None]:
     """The log's summary is asked first, since a proof costs the server a read of the chain."""
-    stall = (yield from http.ask(_Standing, "/v1/me")).stall
+    stall = (yield from http.ask(_StallReport, "/v1/me")).stall
     if stall:
-        stall = (yield from http.ask(_Standing, f"{_path_of(memory_id)}/proof")).stall
+        stall = (yield from http.ask(_StallReport, f"{_path_of(memory_id)}/proof")).stall
     if stall:
         raise StalledError(
             2,
@@ -116,7 +133,7 @@ class LogReader:
         if page.next is not None and not page.memories:
             raise ApiError("the server's pages lead nowhere")
         for view in page.memories:
-            if rehashed(view).leaf_index != self.count:
+            if _rehashed(view).leaf_index != self.count:
                 raise FalseProofError(
                     2, f"memory {self.count} is missing from its place in the log"
                 )
@@ -137,7 +154,7 @@ def recall(
         options = {"limit": wanted, "metadata": metadata, "mode": mode, "cursor": cursor}
         given = {name: value for name, value in options.items() if value is not None}
         page = yield from http.ask(HitPage, "/v1/recall", {"query": query} | given)
-        hits += map(rehashed, page.hits[:wanted])
+        hits += map(_rehashed, page.hits[:wanted])
         if page.unembedded:
             warn(
                 "the server is still embedding this log: some memories match by words alone",
@@ -149,6 +166,13 @@ def recall(
             raise ApiError("the server's pages lead nowhere")
         followed.add(cursor)
     return hits
+
+
+def with_memories(http: Http, messages: Sequence[Message], limit: int) -> Steps[list[Message]]:
+    if not (words := prompts.users_words(messages)):
+        return list(messages)
+    hits = yield from recall(http, words[-1][:_QUERY_CHARACTERS], limit, None, None)
+    return prompts.with_memories(messages, [hit.content for hit in hits])
 
 
 def as_prompt(memories: Iterable[MemoryView]) -> str:
@@ -163,7 +187,7 @@ def _path_of(memory_id: str) -> str:
     return f"/v1/memories/{memory_id}"
 
 
-def rehashed(view: View) -> View:
+def _rehashed(view: View) -> View:
     try:
         leaf = hash_leaf(view.content, view.metadata, bytes.fromhex(view.salt)).hex()
     except InputError as error:

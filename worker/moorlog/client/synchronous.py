@@ -7,11 +7,11 @@ from typing import Any, Self, TypeVar
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import agents, calls, checks
+from moorlog.client import calls, proof_calls
 from moorlog.client.base import Client
-from moorlog.client.bundles import Verified
-from moorlog.client.checks import VerifiedLog
+from moorlog.client.proof_calls import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
+from moorlog.client.verifier import Verified
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.protocol.prompts import Message
@@ -63,28 +63,30 @@ class Moorlog(Client):
 
     def with_memories(self, messages: Sequence[Message], limit: int = 10) -> list[Message]:
         """The messages, with what bears on the user's last in a message of its own before it."""
-        return self._run(agents.with_memories(self._http, messages, limit))
+        return self._run(calls.with_memories(self._http, messages, limit))
 
     def ingest(
         self, messages: Sequence[Message], *, idempotency_key: str | None = None
     ) -> list[Fact]:
         """Have the server's model remember up to three new facts from one turn's user messages."""
-        return self._run(agents.ingest(self._http, messages, idempotency_key))
+        return self._run(calls.ingest(self._http, messages, idempotency_key))
 
     def get_proof(self, memory_id: str) -> Bundle:
         return self._run(calls.get_proof(self._http, memory_id))
 
     def verify(self, memory: str | Bundle) -> Verified:
         """Check a memory's id, or a saved bundle. Raises `VerificationError` unless verified."""
-        return self._run(checks.verify(self._http, self.verifier, memory))
+        return self._run(proof_calls.verify(self._http, self.verifier, memory))
 
     def verify_log(self) -> VerifiedLog:
         """Check the whole log against the chain, which shows up a memory that is withheld."""
-        return self._run(checks.verify_log(self._http, self.verifier))
+        return self._run(proof_calls.verify_log(self._http, self.verifier))
 
     def wait_until_anchored(self, memory_id: str, timeout: float = 300) -> MemoryView:
         """With an `rpc_url` it waits until the memory verifies; without, for the server's word."""
-        return self._run(checks.wait_until_anchored(self._http, self._verifier, memory_id, timeout))
+        return self._run(
+            proof_calls.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
+        )
 
     def close(self) -> None:
         self._connections.close()

@@ -21,7 +21,7 @@ from moorlog.dev.environment import inherited_env
 from moorlog.dev.folder import Folder, keep_secret, write_private
 from moorlog.dev.install import install, user_cache
 from moorlog.dev.process import Process
-from moorlog.dev.server import Service
+from moorlog.dev.server import Server
 
 _CONDA_VERSION = "17"
 _ROLE = "moorlog"
@@ -36,7 +36,7 @@ _SETTINGS = (
 )
 
 
-class Postgres(Service):
+class Postgres(Server):
     def __init__(self, folder: Folder, port: int) -> None:
         super().__init__(folder, port)
         self._home = folder.path / "postgres"

@@ -11,13 +11,13 @@ from moorlog.dev.environment import inherited_env
 from moorlog.dev.folder import Folder, keep_secret, write_private
 from moorlog.dev.install import install, user_cache
 from moorlog.dev.process import Process
-from moorlog.dev.server import Service
+from moorlog.dev.server import Server
 
 _CONDA_VERSION = "8"
 DATABASES = 64
 
 
-class Redis(Service):
+class Redis(Server):
     def __init__(self, folder: Folder, port: int) -> None:
         super().__init__(folder, port)
         self._password = keep_secret(folder.path / "keys/redis-password", secrets.token_hex)

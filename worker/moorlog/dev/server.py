@@ -10,7 +10,7 @@ from moorlog.dev.process import Process
 START_SECONDS = 120
 
 
-class Service(ABC):
+class Server(ABC):
     def __init__(self, folder: Folder, port: int) -> None:
         self.folder = folder
         self.port = port
@@ -23,7 +23,7 @@ class Service(ABC):
     def _answers(self) -> bool: ...
 
     def launch(self) -> None:
-        """Start without waiting, so that several services can start side by side."""
+        """Start without waiting, so that several servers can start side by side."""
         if self.process is None or not self.process.running:
             self.kill()
             self.process = self._spawn()

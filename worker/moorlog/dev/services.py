@@ -16,10 +16,10 @@ from moorlog.dev.postgres import Postgres
 from moorlog.dev.process import Process
 from moorlog.dev.redis import Redis
 from moorlog.dev.rpc import Rpc
-from moorlog.dev.server import Service
+from moorlog.dev.server import Server
 
 
-class Chain(Service):
+class Chain(Server):
     def __init__(self, folder: Folder, port: int, options: ChainOptions) -> None:
         super().__init__(folder, port)
         self.options = options
@@ -71,5 +71,5 @@ class Services:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def __iter__(self) -> Iterator[Service]:
+    def __iter__(self) -> Iterator[Server]:
         return iter((self.chain, self.redis, self.postgres))

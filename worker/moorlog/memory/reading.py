@@ -9,7 +9,7 @@ from solders.pubkey import Pubkey
 from moorlog.crypto.envelope import Envelope, Keyring
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import DamageError, InputError
-from moorlog.memory import pacing
+from moorlog.memory import priority
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import MEMORY_ID, canonical
 from moorlog.proof.strict_json import count_values, parse_stored
@@ -81,7 +81,7 @@ def read_at(
             raise _damaged(owner, indices[len(rows)], "it is missing")
     views: list[MemoryView] = []
     for row in rows:
-        pacing.give_way()
+        priority.give_way()
         most_bytes -= weight(view := _open(owner, data_keys, row))
         if views and most_bytes < 0:
             break

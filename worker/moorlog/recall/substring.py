@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from solders.pubkey import Pubkey
 
 from moorlog.crypto.hashes import user_id_of
-from moorlog.memory import pacing, reading
+from moorlog.memory import priority, reading
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import Metadata, canonical
 from moorlog.protocol.views import Hit, MemoryView
@@ -36,7 +36,7 @@ class Recalled(NamedTuple):
 def pieces_of(text: str) -> Iterator[str]:
     """A long text is worked on in pieces, each of which takes little time and memory."""
     for piece in _PIECE.finditer(text):
-        pacing.give_way()
+        priority.give_way()
         yield piece[0]
 
 

@@ -11,7 +11,7 @@ import msgspec
 from moorlog.dev.chain.dispatch import Dispatcher
 from moorlog.dev.chain.node import Node
 from moorlog.dev.chain.options import ChainOptions
-from moorlog.dev.chain.server import Server
+from moorlog.dev.chain.server import RpcServer
 
 
 @click.command()
@@ -24,7 +24,7 @@ def main(folder: Path, port: int, options: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
     dispatcher = Dispatcher(Node(folder, msgspec.json.decode(options, type=ChainOptions)))
-    threading.Thread(target=Server(port, dispatcher).serve_forever, daemon=True).start()
+    threading.Thread(target=RpcServer(port, dispatcher).serve_forever, daemon=True).start()
     while not signals:
         time.sleep(0.1)
         dispatcher.tick()

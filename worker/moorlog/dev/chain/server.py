@@ -14,7 +14,7 @@ MAX_REQUEST_BYTES = 50 * 1024  # a validator's default
 _LOCAL_ORIGIN = re.compile(r"https?://(127\.0\.0\.1|localhost)(:\d+)?")
 
 
-class Server(ThreadingTCPServer):
+class RpcServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 512
@@ -27,7 +27,7 @@ class Server(ThreadingTCPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: Server
+    server: RpcServer
 
     def do_OPTIONS(self) -> None:
         self._send(b"Access-Control-Allow-Headers: Content-Type\r\n", b"")

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer, Truncation
 
-from moorlog.memory import pacing
+from moorlog.memory import priority
 
 Floats = NDArray[np.float32]
 
@@ -77,7 +77,7 @@ class Bert:
         encodings = [self._tokenizer.encode(text, encode_special_tokens=True) for text in texts]
         left = sorted(range(len(texts)), key=lambda place: -len(encodings[place]))
         while left:
-            pacing.give_way()
+            priority.give_way()
             count = _BATCH_TOKENS // len(encodings[left[0]])
             places, left = left[:count], left[count:]
             batch = [encodings[place] for place in places]

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from moorlog.memory import pacing
+from moorlog.memory import priority
 from moorlog.proof.leaf import Metadata
 from moorlog.recall.ranking.bert import MAX_CHARACTERS, Floats
 from moorlog.recall.ranking.blocks import Block, Mask
@@ -96,7 +96,7 @@ def score(question: Question, blocks: Iterable[Block]) -> Scored | None:
     """None for an empty log."""
     parts, postings, vectors = [], [], None
     for block in blocks:
-        pacing.give_way()
+        priority.give_way()
         vectors = question.vectors(block) if vectors is None else vectors
         parts.append(_look_at(block, question, vectors))
         postings.append(block.terms.among(question.terms))

@@ -1,4 +1,4 @@
-"""Holding what the server says to what the caller's own RPC node says."""
+"""The SDK's calls that fetch from the server, and then have the `Verifier` check the answer."""
 
 import time
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from moorlog.client import calls
-from moorlog.client.bundles import Verified
 from moorlog.client.errors import ApiError, StalledError
 from moorlog.client.http import Http
 from moorlog.client.steps import Pause, Steps, blocking
-from moorlog.client.verifier import Verifier
+from moorlog.client.verifier import Verified, Verifier
 from moorlog.proof.bundle import Bundle, FalseProofError, PendingError, UnknownError
 from moorlog.proof.tree import EMPTY_TIP, Frontier
 from moorlog.protocol.views import Consistency, MemoryView

@@ -16,7 +16,7 @@ from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Commit
 from moorlog.chain.shipped import shipped_idl
-from moorlog.client.bundles import verify_bundle
+from moorlog.client.verifier import verify_bundle
 from moorlog.errors import MoorlogError
 from moorlog.memory import proving, reading
 from moorlog.memory.files import read_records
@@ -33,14 +33,14 @@ ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]
 
 
 @dataclass
-class Story:
+class Demo:
     settings: Settings
     vault: Vault
     gateway: Gateway
     screen: Console
     check_stack: Callable[[], None]  # raises, with its log, if a service or a daemon has died
 
-    def tell(self, path: Path, progress_bar: ProgressBar) -> None:
+    def run(self, path: Path, progress_bar: ProgressBar) -> None:
         self._heading("1. Import")
         with path.open("rb") as file, progress_bar("Importing") as advance:
             imported = import_records(self.vault, read_records(file), advance)
