@@ -9,8 +9,7 @@ import pytest
 from moorlog.auth import api_keys
 from moorlog.crypto.hashes import user_id_of
 from moorlog.store import access, users
-from tests.auth.test_sign_in import by_email
-from tests.support.api import ENDINGS, Caller
+from tests.support.api import ENDINGS, Caller, by_email
 from tests.support.logs import export, query, vault_of
 from tests.support.waiting import wait_for
 

@@ -13,7 +13,7 @@ from solders.signature import Signature
 from moorlog.auth import api_keys, wallets
 from moorlog.auth.oidc import address_of
 from moorlog.crypto.keys import RootSecret
-from tests.support.api import Api, Caller, shared_stack
+from tests.support.api import Api, Caller, by_email, shared_stack
 from tests.support.issuer import AUDIENCE, new_key
 from tests.support.logs import anchor, new_owner, query, vault_of, write
 from tests.support.waiting import wait_for
@@ -42,10 +42,6 @@ def answer(api, message, wallet):
 
 def sign_in(api, wallet):
     return answer(api, challenge(api, wallet.pubkey()), wallet)
-
-
-def by_email(api, token):
-    return api.stranger.post("/v1/auth/oidc", idToken=token)
 
 
 def at_once(pair, call, count):

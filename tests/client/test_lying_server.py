@@ -1,26 +1,16 @@
 """The real API behind a proxy that changes its answers."""
 
 import json
-from copy import deepcopy
 from types import SimpleNamespace
 
 import pytest
-from solders.hash import Hash
-from solders.message import Message
-from solders.pubkey import Pubkey
-from solders.transaction import VersionedTransaction
 
 from moorlog import ApiError, FalseProofError, UnknownError
 from moorlog.chain.program import Commit
 from moorlog.proof.leaf import hash_leaf
-from moorlog.proof.tree import hash_node
 from tests.support.api import scripted_server
-from tests.support.local_chain import as_base64
+from tests.support.forgery import ELSEWHERE, FAKE, changed, invented, land_and_fail
 from tests.support.logs import anchor
-from tests.support.waiting import wait_for
-
-FAKE = "ab" * 32
-ELSEWHERE = str(Pubkey(bytes(range(32))))
 
 
 @pytest.fixture(scope="module")
@@ -53,15 +43,6 @@ def lied_to(truth, connect, proxy):
         return connect(caller._replace(url=proxy(caller.url, meddle)), **options)
 
     return lied_to
-
-
-def changed(answer, path, value):
-    answer = inner = deepcopy(answer)
-    *parents, last = (int(part) if part.isdigit() else part for part in path.split("."))
-    for part in parents:
-        inner = inner[part]
-    inner[last] = value(inner[last]) if callable(value) else value
-    return answer
 
 
 def failed_step(call, *arguments):
@@ -118,13 +99,6 @@ def test_another_owners_valid_bundle_is_false(truth, connect, cleanup):
         assert failed_step(log.verify, bundle["proof"]["leaf"]) == step
 
 
-def invented(bundle):
-    """A tree of two leaves that holds the real memory, but was never anchored."""
-    root = hash_node(bytes.fromhex(bundle["proof"]["leaf"]), bytes.fromhex(FAKE)).hex()
-    proof = bundle["proof"] | {"siblings": [FAKE], "directions": [False]}
-    return bundle | {"proof": proof, "batchRoot": root, "batchCount": 2, "consistency": None}
-
-
 def test_an_invented_tip_is_not_believed(truth, lied_to):
     bundle = invented(truth.bundles[0])
     bundle |= {"onchainRoot": bundle["batchRoot"], "onchainCount": 2}
@@ -146,18 +120,6 @@ def test_once_the_log_has_grown_only_the_batchs_own_transaction_will_do(api, tru
         verify(forged, txSignature=land_and_fail(api.stack, truth.me.owner, commit))
     with pytest.raises(UnknownError):
         verify(forged, txSignature=None)
-
-
-def land_and_fail(stack, owner, commit):
-    authority, program = stack.keys.authority, stack.program
-    instruction = program.commit(authority.pubkey(), program.address(owner), commit)
-    blockhash = Hash.from_string(stack.rpc("getLatestBlockhash")["value"]["blockhash"])
-    message = Message.new_with_blockhash([instruction], authority.pubkey(), blockhash)
-    signed = as_base64(VersionedTransaction(message, [authority]))
-    signature = stack.rpc("sendTransaction", signed, {"encoding": "base64", "skipPreflight": True})
-    final = {"commitment": "finalized", "encoding": "base64"}
-    assert wait_for(lambda: stack.rpc("getTransaction", signature, final))["meta"]["err"]
-    return signature
 
 
 def test_a_node_without_history_is_served_by_a_fresh_consistency_proof(api, truth, connect, proxy):

@@ -6,8 +6,8 @@ from base64 import b64decode
 import pytest
 from solders.pubkey import Pubkey
 
-from tests.program.test_loader import SIMD_0500
 from tests.support.agave import ON_AGAVE
+from tests.support.program import SIMD_0500
 
 pytestmark = pytest.mark.skipif(not ON_AGAVE, reason="needs Agave: scripts/test-agave runs it")
 

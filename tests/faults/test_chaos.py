@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from moorlog.chain.gateway import Gateway
-from moorlog.client.bundles import verify_bundle
+from moorlog.client.verifier import verify_bundle
 from moorlog.memory import proving
 from tests.support.chaos import Chaos, Writers
 from tests.support.daemons import Daemons

@@ -18,9 +18,16 @@ from solders.transaction_metadata import FailedTransactionMetadata
 from moorlog.dev.chain.runtime import LAMPORTS_PER_BYTE, RENT_RULE, UPGRADEABLE_LOADER
 from tests.support import rfc9162
 from tests.support.manual import sections
-from tests.support.program import PROGRAM_ID, RELEASE, Chain, Refused, honest_commit, leaves
+from tests.support.program import (
+    PROGRAM_ID,
+    RELEASE,
+    SIMD_0500,
+    Chain,
+    Refused,
+    honest_commit,
+    leaves,
+)
 
-SIMD_0500 = Pubkey.from_string("B8JJXCy5amZyWG9r7EnUYLwzXSXTxG7GZ1qZ1qggo83g")
 MEMO = Pubkey.from_string("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr")  # LiteSVM's is sBPF v0
 
 INITIALIZE_BUFFER, WRITE, DEPLOY, UPGRADE, SET_AUTHORITY = range(5)

@@ -24,9 +24,9 @@ from moorlog.proof.bundle import Bundle
 from moorlog.proof.tree import check_consistency
 from moorlog.settings import VaultSettings
 from moorlog.store import migrations
-from moorlog.store.database import connect, run
+from moorlog.store.database import connect
 from moorlog.store.deployment import Deployment
-from tests.support.recovery import lose_database
+from tests.support.recovery import load_rows, lose_database
 
 
 @pytest.fixture(params=["0.1"])
@@ -37,17 +37,6 @@ def recorded(request):
     return recording | {"archive": (folder / "archive").as_uri(), "owner": owner}
 
 
-def load(db, table, rows):
-    columns = run(
-        db,
-        """SELECT string_agg(column_name, ', ') FROM information_schema.columns
-           WHERE table_name = :table AND table_schema = 'public' AND is_generated = 'NEVER'""",
-        table=table,
-    ).scalar()
-    source = f"json_populate_recordset(CAST(NULL AS {table}), CAST(:rows AS json))"
-    run(db, f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", rows=rows)
-
-
 def test_the_database_migrates_and_opens(services, recorded):
     services.postgres.ensure_database(name := f"released_{recorded['schema']}")
     engine = connect(url := services.postgres.url(name))
@@ -56,7 +45,7 @@ def test_the_database_migrates_and_opens(services, recorded):
         config.attributes["connection"] = db
         command.upgrade(config, recorded["schema"])
         for table, rows in recorded["tables"].items():
-            load(db, table, rows)
+            load_rows(db, table, rows)
     migrations.upgrade(engine)
 
     given = {

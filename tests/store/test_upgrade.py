@@ -5,8 +5,8 @@ from alembic import command
 
 from moorlog.store import migrations
 from moorlog.store.database import connect, run
-from moorlog.store.memories import scan
-from tests.released.test_released import load
+from moorlog.store.memories import scan, size_of
+from tests.support.recovery import load_rows
 
 RECORDING = Path(__file__).parents[1] / "released/0.1/recording.json"
 
@@ -19,11 +19,11 @@ def test_what_release_0_1_stored_counts_against_the_quota(services):
         config.attributes["connection"] = db
         command.upgrade(config, recorded["schema"])
         for table, rows in recorded["tables"].items():
-            load(db, table, rows)
+            load_rows(db, table, rows)
     migrations.upgrade(engine)
     with engine.begin() as db:
         user_id, counted = run(db, "SELECT id, stored_bytes FROM users").one()
-        written = sum(row.memory.size for _, row in scan(db, [user_id]))
+        written = sum(size_of(row.memory) for _, row in scan(db, [user_id]))
     engine.dispose()
     # Postgres spells metadata a little longer than a writer does.
     assert 0 < written <= counted < written * 1.02

@@ -156,3 +156,7 @@ def scripted_server(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def by_email(api, token):
+    return api.stranger.post("/v1/auth/oidc", idToken=token)

@@ -11,7 +11,7 @@ from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.reading import read_user_commits, tip_of
-from moorlog.client.bundles import verify_bundle
+from moorlog.client.verifier import verify_bundle
 from moorlog.memory import proving, reading
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember

@@ -18,6 +18,7 @@ from tests.support import rfc9162
 REBUILT = os.environ.get("MOORLOG_TEST_RELEASE")
 RELEASE = Path(REBUILT or files("moorlog.program"))
 IDL = json.loads((RELEASE / "commitment.json").read_text())
+SIMD_0500 = Pubkey.from_string("B8JJXCy5amZyWG9r7EnUYLwzXSXTxG7GZ1qZ1qggo83g")
 PROGRAM_ID = Pubkey.from_string(IDL["address"])
 
 ERROR_NAMES = {

@@ -9,6 +9,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.cli.audit import AuditSettings, open_site
 from moorlog.crypto.hashes import user_id_of
 from moorlog.restore import restore as restoring
+from moorlog.store.database import run
 from tests.support.logs import chain_tip, context_of, export, prove, query, verify
 
 
@@ -106,3 +107,15 @@ def flip_file(path, at=None):
     data = bytearray(path.read_bytes())
     data[len(data) // 2 if at is None else at] ^= 2
     path.write_bytes(data)
+
+
+def load_rows(db, table, rows):
+    """Fill a table with the rows that a release's recording holds for it."""
+    columns = run(
+        db,
+        """SELECT string_agg(column_name, ', ') FROM information_schema.columns
+           WHERE table_name = :table AND table_schema = 'public' AND is_generated = 'NEVER'""",
+        table=table,
+    ).scalar()
+    source = f"json_populate_recordset(CAST(NULL AS {table}), CAST(:rows AS json))"
+    run(db, f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", rows=rows)

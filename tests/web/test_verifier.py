@@ -22,8 +22,8 @@ from moorlog.errors import InputError
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, VerificationError
 from moorlog.proof.leaf import hash_leaf
-from tests.client.test_lying_server import ELSEWHERE, FAKE, changed, invented, land_and_fail
 from tests.support import rfc9162
+from tests.support.forgery import ELSEWHERE, FAKE, changed, invented, land_and_fail
 from tests.support.local_chain import as_base64
 from tests.support.logs import anchor, new_owner, prove, verify, write
 from tests.support.shared import SHARED, needs_shared
