@@ -6,10 +6,8 @@ undone, and when the database comes from a backup.
 
 from collections.abc import Iterable
 from itertools import pairwise
-from uuid import UUID
 
 import structlog
-from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
 from moorlog.anchoring.context import Context
@@ -19,7 +17,7 @@ from moorlog.chain.errors import NoAnswerError
 from moorlog.chain.reading import PastCommit
 from moorlog.proof.tree import Span
 from moorlog.store import batches, logs, sealing, tiles
-from moorlog.store.batches import Batch, Finalized
+from moorlog.store.batches import Batch
 
 log = structlog.get_logger()
 
@@ -53,14 +51,19 @@ def adopt(context: Context, batch: Batch) -> bool:
         folded, _ = logs.lengths(db, user_id)
         if tip.size > folded or sealing.lost(db, [batch]) or not tiles.leads_to(db, user_id, tip):
             return False
-        ranges = cut_at_commits(Span(batch.from_count, tip.size), commits)
-        stored = tiles.read(db, {user_id: [Span(0, span.end) for span in ranges]})[user_id]
-        found = [_as_batch(user_id, span, stored, commits) for span in ranges]
-        found[-1] = replace(found[-1], slot=account.slot)  # known even if the commit is forgotten
+        spans = cut_at_commits(Span(batch.from_count, tip.size), commits)
+        stored = tiles.read(db, {user_id: [Span(0, span.end) for span in spans]})[user_id]
+        # The account has the last commit's slot, even if the node has forgotten its transaction.
+        landed = {past.commit.new_count: (past.signature, past.slot) for past in commits}
+        signatures = [signature for count, (signature, _) in landed.items() if count <= tip.size]
+        found = {tip.size: (None, account.slot)} | landed
+        known = [
+            (user_id, start, *stored.tip(end), "finalized", *found.get(end, (None, None)), False)
+            for start, end in spans
+        ]
         batches.unseal_from(db, user_id, batch.from_count)
-        batches.add_finalized(db, found)
-        spent = close_finalized(db, [each.tx_signature for each in found if each.tx_signature])
-        count_anchored(db, {user_id: tip.size}, len(found), spent)
+        batches.add_known(db, known)
+        count_anchored(db, {user_id: tip.size}, len(known), close_finalized(db, signatures))
     log.info("adopted", owner=batch.owner, from_count=batch.from_count, to_count=tip.size)
     return True
 
@@ -78,11 +81,3 @@ def cut_at_commits(span: Span, commits: Iterable[PastCommit]) -> list[Span]:
     counts = {count for past in commits for count in (past.commit.old_count, past.commit.new_count)}
     cuts = sorted({span.start, span.end} | {n for n in counts if span.start < n < span.end})
     return [Span(*pair) for pair in pairwise(cuts)]
-
-
-def _as_batch(
-    user_id: UUID, span: Span, stored: tiles.StoredTree, commits: Iterable[PastCommit]
-) -> Finalized:
-    past = next((past for past in commits if past.commit.new_count == span.end), None)
-    signature, slot = (past.signature, past.slot) if past else (None, None)
-    return Finalized(user_id, span.start, span.end, stored.tip(span.end).root, signature, slot)

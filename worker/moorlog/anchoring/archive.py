@@ -18,7 +18,7 @@ from moorlog.archive.segment import Run
 from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import ArchiveError
-from moorlog.proof.tree import Span
+from moorlog.proof.tree import Frontier, Span
 from moorlog.store import alarms, keys, logs, memories, tiles
 from moorlog.store.memories import Row
 
@@ -49,7 +49,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     damaged_keys = {key.user_id for key in new_keys if not key.is_intact()}
 
     runs: list[Run] = []
-    grown: list[logs.Log] = []
+    grown: dict[UUID, Frontier] = {}
     growth: list[tiles.Growth] = []
     newly_damaged: dict[UUID, str] = {}
     for (user_id, span), found in zip(spans.items(), rows.values(), strict=True):
@@ -63,10 +63,9 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
             newly_damaged[user_id] = damage
         if not damage and this.stall != "damaged":
             leaves = b"".join([row.memory.leaf_hash for row in intact])
-            frontier, completed = tiles.fold(user_id, this.frontier, leaves)
+            grown[user_id], completed = tiles.fold(user_id, this.frontier, leaves)
             growth += completed
-            grown.append(replace(this, frontier=frontier, merkle_root=frontier.root))
-            runs.append(Run(this.owner, this.merkle_root, grown[-1].merkle_root, intact))
+            runs.append(Run(this.owner, this.merkle_root, grown[user_id].root, intact))
         elif intact:
             runs.append(Run(this.owner, None, None, intact))
 

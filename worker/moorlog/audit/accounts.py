@@ -64,5 +64,5 @@ def _accounts(site: Site, owner_prefix: bytes) -> list[UserCommit]:
 
 
 def _note(db: Connection, accounts: Iterable[UserCommit]) -> None:
-    tips = {user_id_of(a.owner): (str(a.owner), *reading.tip_of(a), a.slot) for a in accounts}
+    tips = {(user_id_of(a.owner), str(a.owner), *reading.tip_of(a), a.slot) for a in accounts}
     logs.note_tips(db, tips)

@@ -81,9 +81,9 @@ def create_worker_app(settings: WorkerSettings) -> Celery:
         app.task(name=name, shared=False)(task)
 
     def sweep_and_fan_out(context: Context, *only: str, settles: bool) -> None:
-        """Two wake-ups for each full page spread a wide sweep over all the workers there are.
+        """If more logs wait than fit in a page, queue two more sweeps, so other workers join in.
 
-        They leave settling to beat's wake-ups, which go ahead of them in the queue.
+        Those do not settle. That is left to beat's wake-ups, which go ahead of them in the queue.
         """
         expires = max(2 * settings.sweep_interval, 60)
         wake = partial(app.send_task, CARRY_ON, only, expires=expires, priority=_LOWEST_PRIORITY)

@@ -15,7 +15,7 @@ from moorlog.restore.evidence import OnChain
 from moorlog.restore.keys import give_data_keys, mend_data_keys, set_aside_data_keys
 from moorlog.restore.plan import Plan, plan_restore
 from moorlog.restore.reading import read_evidence
-from moorlog.store import keys, logs, tiles, users
+from moorlog.store import batches, keys, logs, tiles, users
 from moorlog.store.database import per_log
 from moorlog.store.scratch import access, rebuilding
 
@@ -81,5 +81,6 @@ def _write_trees(db: Connection, plans: Mapping[UUID, Plan]) -> None:
             frontiers[each], completed = tiles.fold(each, frontiers[each], row)
             growth += completed
     tiles.add(db, growth)
-    rebuilding.add_batches(db, [(each, *batch) for each in page for batch in plans[each].batches])
-    rebuilding.resume(db, frontiers)
+    logs.advance(db, frontiers)
+    batches.add_known(db, [(each, *batch) for each in page for batch in plans[each].batches])
+    rebuilding.queue_unanchored(db, page)

@@ -1,4 +1,9 @@
-"""Signed transactions. Each is stored before it is sent, and its signature is kept for good."""
+"""Attempts: signed transactions. Each is stored before it is sent, and its row is kept for good.
+
+While an attempt is pending, `not_before` says when a task may next look at it, and a task
+claims it by moving that time forward. Once it is closed, `not_before` is when it was closed.
+`sent_at` is when a node last took it, or the epoch if none ever has.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -9,6 +14,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.store.database import run
+from moorlog.store.rows import Rows
 
 # `failed` landed and paid its fee; `refused` was turned away by the node, and paid nothing.
 Outcome = Literal["finalized", "failed", "refused", "expired"]
@@ -20,7 +26,7 @@ class Attempt(NamedTuple):
     signature: str
     transaction: bytes
     last_valid_block_height: int
-    batch_ids: list[UUID | None]
+    batch_ids: list[UUID | None]  # for each instruction, so that a failure names its batch
     payer: str
     fee: int
     rent: int
@@ -36,38 +42,30 @@ class Pending(NamedTuple):
 def add(db: Connection, attempts: Sequence[Attempt], claim_seconds: float) -> set[str]:
     """Store attempts, claimed by the task that is about to send them. Returns those stored.
 
-    Signing is deterministic, so a retry within one block can repeat a refused attempt exactly.
+    Signing is deterministic, so signing the same batches again within one block gives the same
+    signature. If the earlier attempt was refused, its row is used again.
     """
     if not attempts:
         return set()
-    signatures, transactions, heights, batch_ids, payers, fees, rents = zip(*attempts, strict=True)
+    # Each one's batch ids go as text, since the rows of an array can't differ in length.
+    rows = ((*a[:3], msgspec.json.encode(a.batch_ids).decode(), *a[4:]) for a in attempts)
+    columns = "signature text, transaction bytea, height bigint, batch_ids text, payer text"
+    signed = Rows("signed", f"{columns}, fee bigint, rent bigint", rows)
     stored = run(
         db,
-        """
+        f"""
         INSERT INTO attempts (signature, transaction, last_valid_block_height, batch_ids, payer,
                               fee, rent, sent_at, not_before)
-        SELECT signature, transaction, height, CAST(translate(batch_ids, '[]', '{}') AS uuid[]),
+        SELECT signature, transaction, height, CAST(translate(batch_ids, '[]', '{{}}') AS uuid[]),
                payer, fee, rent, 'epoch', now() + make_interval(secs => :seconds)
-        FROM ROWS FROM (
-            unnest(CAST(:signatures AS text[])), unnest(CAST(:transactions AS bytea[])),
-            unnest(CAST(:heights AS bigint[])), json_array_elements_text(CAST(:batch_ids AS json)),
-            unnest(CAST(:payers AS text[])), unnest(CAST(:fees AS bigint[])),
-            unnest(CAST(:rents AS bigint[]))
-        ) new (signature, transaction, height, batch_ids, payer, fee, rent)
-        ON CONFLICT (signature) DO UPDATE
+        FROM {signed} ON CONFLICT (signature) DO UPDATE
         SET state = 'pending', error = NULL, transaction = excluded.transaction,
             sent_at = excluded.sent_at, not_before = excluded.not_before
         WHERE attempts.state = 'refused'
         RETURNING signature
         """,
-        signatures=list(signatures),
-        transactions=list(transactions),
-        heights=list(heights),
-        batch_ids=msgspec.json.encode(batch_ids).decode(),  # an array's rows can't differ in length
-        payers=list(payers),
-        fees=list(fees),
-        rents=list(rents),
         seconds=claim_seconds,
+        **signed.values,
     )
     return set(stored.scalars())
 
@@ -90,7 +88,7 @@ def claim_pending(db: Connection, due_by: datetime, limit: int, seconds: float) 
 
 
 def unclaim(db: Connection, signatures: Collection[str], sent: Collection[str] = ()) -> None:
-    """`sent` are those of them that a node has just taken."""
+    """Let other tasks look at these attempts. `sent` are those that a node has just taken."""
     run(
         db,
         """
@@ -132,9 +130,11 @@ def mark_sent(db: Connection, signatures: Collection[str]) -> None:
 
 
 def has_rival(db: Connection, signature: str, user_ids: Collection[UUID]) -> bool:
-    """Whether another attempt at one of its batches could have landed since this one was signed.
+    """Whether another transaction may have committed one of this one's batches.
 
-    None is older than those logs' oldest unanchored write, which keeps the search short.
+    A rival carries one of the same batches, and was not known to be dead when this one was signed.
+    A refusal is no such knowledge, since a node can report one wrongly. No rival is older than the
+    oldest unanchored write to these users' logs, which keeps the search short.
     """
     found = run(
         db,
@@ -169,10 +169,10 @@ def daily_spending(db: Connection) -> float:
 def close(
     db: Connection, signatures: Collection[str], outcome: Outcome, error: str | None = None
 ) -> tuple[int, int, int]:
-    """Returns how many were closed, and the sums of their fees and of their rent.
+    """Give attempts their outcome. Returns how many, and the sums of their fees and their rent.
 
-    One that a batch still waits on stays pending, and one that was refused may turn out to have
-    landed. `not_before` keeps the time of closing.
+    An attempt stays pending while any batch still waits on it. One that was closed as refused can
+    be closed again as finalized, if it turns out to have landed after all.
     """
     if not signatures:
         return 0, 0, 0

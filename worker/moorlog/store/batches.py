@@ -8,7 +8,7 @@ Every move checks the state that it starts from, so making one twice changes not
 `submitted` are in `sealing`.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 from uuid import UUID
 
@@ -17,13 +17,15 @@ from sqlalchemy import Connection
 
 from moorlog.proof.tree import Tip
 from moorlog.store.database import fetch, run
+from moorlog.store.rows import Rows
 
 State = Literal["sealed", "submitted", "confirmed", "finalized"]
 
 LONGEST_BACKOFF = 300
 
-# For statements that find their batches by key. Nearly all batches are finalized, so a literal
-# state would tell the planner to expect none, and to loop over all that have it for each key.
+# Conditions on a batch's state, for statements that look batches up by key. The sub-selects hide
+# the state from the planner. Nearly all batches are finalized, so given any other state it would
+# expect no rows, and would scan all that have that state once for each key.
 IS_SEALED = "state = (SELECT 'sealed')"
 _IS_UNFINALIZED = "(state = 'finalized') = (SELECT false)"
 
@@ -101,14 +103,15 @@ def confirm(db: Connection, slots: Mapping[Batch, int]) -> None:
 
 
 def finalize(db: Connection, slots: Mapping[Batch, int | None]) -> list[Batch]:
-    """Returns those that moved. A batch waits for those before it, so the finalized form a prefix.
+    """Returns those that moved. A batch waits until its log's earlier batches are finalized.
 
-    Its commit shows that theirs landed, but after a fork not in which transaction or slot.
+    Its commit does show that theirs landed. But after a fork it does not show in which transaction
+    or slot, and those must be recorded too.
     """
     is_next = """
         (SELECT state FROM batches earlier
          WHERE earlier.user_id = b.user_id AND earlier.to_count < b.to_count
-           AND (state = 'finalized' OR tx_signature <> ALL(CAST(:signatures AS text[])))
+           AND (state = 'finalized' OR tx_signature <> ALL(CAST(:landed_signature AS text[])))
          ORDER BY to_count DESC LIMIT 1) IS DISTINCT FROM 'confirmed'
     """
     return _land(db, slots, "finalized", is_next)
@@ -119,21 +122,18 @@ def _land(
 ) -> list[Batch]:
     if not slots:
         return []
+    rows = ((batch.user_id, batch.to_count, batch.tx_signature, at) for batch, at in slots.items())
+    landed = Rows("landed", "user_id uuid, to_count bigint, signature text, slot bigint", rows)
     moved = run(
         db,
         f"""
-        UPDATE batches b SET state = :state, slot = landed.slot, last_error = NULL
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
-                    CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
-             landed (user_id, to_count, signature, slot)
+        UPDATE batches b SET state = :state, slot = landed.slot, last_error = NULL FROM {landed}
         WHERE (b.user_id, b.to_count) = (landed.user_id, landed.to_count)
           AND tx_signature = signature AND {_IS_UNFINALIZED} AND {condition}
         RETURNING id
         """,
         state=state,
-        signatures=[batch.tx_signature for batch in slots],
-        slots=list(slots.values()),
-        **keys_of(slots),
+        **landed.values,
     )
     ids = set(moved.scalars())
     return [batch for batch in slots if batch.id in ids]
@@ -180,33 +180,27 @@ def unseal_from(db: Connection, user_id: UUID, count: int) -> None:
     )
 
 
-def add_finalized(db: Connection, found: Sequence[Finalized]) -> None:
-    """Record commits that the chain or the archive knows of, right after their logs' last batch."""
-    user_ids, from_counts, to_counts, roots, signatures, slots = map(
-        list, zip(*map(msgspec.structs.astuple, found), strict=True)
-    )
+def add_known(db: Connection, known: Iterable[Sequence[object]]) -> None:
+    """Record batches that the chain or the archive knows of, right after their logs' last ones.
+
+    Each has a value for each of `columns`.
+    """
+    columns = """user_id uuid, from_count bigint, to_count bigint, merkle_root bytea, state text,
+                 tx_signature text, slot bigint, archived boolean"""
+    rows = Rows("known", columns, known)
     run(
         db,
-        """
+        f"""
         WITH added AS (
             INSERT INTO batches
-                (user_id, from_count, to_count, merkle_root, tx_signature, slot, state)
-            SELECT *, 'finalized' FROM unnest(
-                CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
-                CAST(:to_counts AS bigint[]), CAST(:roots AS bytea[]),
-                CAST(:signatures AS text[]), CAST(:slots AS bigint[]))
-            RETURNING user_id, to_count
+                (user_id, from_count, to_count, merkle_root, state, tx_signature, slot, archived)
+            SELECT * FROM {rows} RETURNING user_id, to_count
         )
         UPDATE logs SET sealed_count = last.to_count
         FROM (SELECT user_id, max(to_count) AS to_count FROM added GROUP BY user_id) last
         WHERE logs.user_id = last.user_id
         """,
-        user_ids=user_ids,
-        from_counts=from_counts,
-        to_counts=to_counts,
-        roots=roots,
-        signatures=signatures,
-        slots=slots,
+        **rows.values,
     )
 
 
@@ -241,10 +235,3 @@ def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
         leaf_index=leaf_index,
     ).first()
     return Batch(*row) if row else None
-
-
-def keys_of(batches: Collection[Batch]) -> dict[str, list[UUID] | list[int]]:
-    return {
-        "user_ids": [batch.user_id for batch in batches],
-        "to_counts": [batch.to_count for batch in batches],
-    }

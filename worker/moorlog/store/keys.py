@@ -9,7 +9,9 @@ from sqlalchemy import Connection
 
 from moorlog.crypto.keys import WrappedKey, WrappedSecret
 from moorlog.store.database import run
+from moorlog.store.rows import Rows
 
+COLUMNS = "user_id, id, master_key_id, wrapped, checksum"
 _IS_OLD = "master_key_id <> :current AND user_id <> ALL(CAST(:skip AS uuid[]))"
 
 
@@ -48,35 +50,23 @@ def hold_master_key_id(db: Connection) -> bytes:
 
 def put(db: Connection, keys: Sequence[WrappedKey], *, archived: bool = False) -> None:
     """Add data keys, or replace their wrapping. `archived` applies to those that are added."""
+    columns = "user_id uuid, id bigint, master_key_id bytea, wrapped bytea, checksum bigint"
+    new = Rows("given", columns, map(msgspec.structs.astuple, keys))
     run(
         db,
-        """
-        INSERT INTO data_keys (user_id, id, master_key_id, wrapped, checksum, archived)
-        SELECT *, :archived FROM unnest(
-            CAST(:user_ids AS uuid[]), CAST(:ids AS bigint[]), CAST(:master_key_ids AS bytea[]),
-            CAST(:wrapped AS bytea[]), CAST(:checksums AS bigint[]))
+        f"""
+        INSERT INTO data_keys ({COLUMNS}, archived) SELECT *, :archived FROM {new}
         ON CONFLICT (user_id, id) DO UPDATE SET master_key_id = excluded.master_key_id,
             wrapped = excluded.wrapped, checksum = excluded.checksum
         """,
         archived=archived,
-        user_ids=[key.user_id for key in keys],
-        ids=[key.id for key in keys],
-        master_key_ids=[key.master_key_id for key in keys],
-        wrapped=[key.wrapped for key in keys],
-        checksums=[key.checksum for key in keys],
+        **new.values,
     )
 
 
 def read(db: Connection, user_ids: Iterable[UUID]) -> list[WrappedKey]:
-    rows = run(
-        db,
-        """
-        SELECT user_id, id, master_key_id, wrapped, checksum FROM data_keys
-        WHERE user_id = ANY(CAST(:user_ids AS uuid[]))
-        """,
-        user_ids=list(user_ids),
-    )
-    return [WrappedKey(*row) for row in rows]
+    sql = f"SELECT {COLUMNS} FROM data_keys WHERE user_id = ANY(CAST(:user_ids AS uuid[]))"
+    return [WrappedKey(*row) for row in run(db, sql, user_ids=list(user_ids))]
 
 
 def by_user(db: Connection, user_ids: Iterable[UUID]) -> dict[UUID, list[WrappedKey]]:
@@ -99,8 +89,7 @@ def claim_old(
     rows = run(
         db,
         f"""
-        SELECT user_id, id, master_key_id, wrapped, checksum FROM data_keys
-        WHERE user_id >= :first AND {_IS_OLD}
+        SELECT {COLUMNS} FROM data_keys WHERE user_id >= :first AND {_IS_OLD}
         ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
         """,
         current=current,
@@ -115,10 +104,9 @@ def take_unarchived(db: Connection, user_ids: Iterable[UUID]) -> list[WrappedKey
     """The rows stay locked until the caller commits, so a rotation can't pass their key file by."""
     rows = run(
         db,
-        """
+        f"""
         UPDATE data_keys SET archived = true
-        WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND NOT archived
-        RETURNING user_id, id, master_key_id, wrapped, checksum
+        WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND NOT archived RETURNING {COLUMNS}
         """,
         user_ids=list(user_ids),
     )

@@ -15,6 +15,7 @@ from sqlalchemy import Connection
 from moorlog.proof.tree import Frontier, Span, split_hashes
 from moorlog.store.database import fetch, run
 from moorlog.store.memories import ROW_OVERHEAD
+from moorlog.store.rows import Rows
 
 Stall = Literal["diverged", "damaged"]
 
@@ -143,20 +144,16 @@ def mark_archived(db: Connection, to_counts: Mapping[UUID, int]) -> None:
     )
 
 
-def advance(db: Connection, grown: Collection[Log]) -> None:
+def advance(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
+    rows = ((each, *tree.tip, b"".join(tree.hashes)) for each, tree in frontiers.items())
+    grown = Rows("grown", "id uuid, size bigint, root bytea, hashes bytea", rows)
     run(
         db,
-        """
-        UPDATE logs SET folded_count = grown.size, frontier = grown.hashes, merkle_root = grown.root
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:sizes AS bigint[]),
-                    CAST(:frontiers AS bytea[]), CAST(:roots AS bytea[]))
-             grown (id, size, hashes, root)
-        WHERE user_id = grown.id
+        f"""
+        UPDATE logs SET folded_count = size, merkle_root = root, frontier = hashes
+        FROM {grown} WHERE user_id = id
         """,
-        user_ids=[log.user_id for log in grown],
-        sizes=[log.frontier.size for log in grown],
-        frontiers=[b"".join(log.frontier.hashes) for log in grown],
-        roots=[log.merkle_root for log in grown],
+        **grown.values,
     )
 
 

@@ -1,6 +1,7 @@
 """Sealed batches: making them, and handing each to one task at a time until it is submitted.
 
-A claim is a time and not a lock, since it has to last across RPC calls.
+A task claims a batch by setting its `not_before` a little into the future. A row lock would not
+do, since the claim has to last across RPC calls, and no transaction stays open that long.
 """
 
 from collections.abc import Collection, Mapping
@@ -9,8 +10,9 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.store.batches import COLUMNS, IS_SEALED, Batch, keys_of
+from moorlog.store.batches import COLUMNS, IS_SEALED, Batch
 from moorlog.store.database import IN_SCOPE, fetch, run
+from moorlog.store.rows import Rows
 
 # Which logs are ready to be sealed, and which batches to be submitted.
 LOG_IS_DUE = """
@@ -90,16 +92,16 @@ def claim(db: Connection, limit: int, seconds: float, only: UUID | None) -> list
 def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:
     if not claimed:
         return
+    keys = ((batch.user_id, batch.to_count) for batch in claimed)
+    these = Rows("these", "user_id uuid, to_count bigint", keys)
     run(
         db,
         f"""
-        UPDATE batches b SET not_before = now() + make_interval(secs => :delay)
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]))
-             these (user_id, to_count)
+        UPDATE batches b SET not_before = now() + make_interval(secs => :delay) FROM {these}
         WHERE (b.user_id, b.to_count) = (these.user_id, these.to_count) AND {IS_SEALED}
         """,
         delay=delay,
-        **keys_of(claimed),
+        **these.values,
     )
 
 
@@ -121,33 +123,29 @@ def postpone(db: Connection, batch: Batch, error: str) -> None:
 
 def lost(db: Connection, claimed: Collection[Batch]) -> set[Batch]:
     """Those that another task has taken, or in whose range a restore has put other leaves."""
-    (numbers,) = run(
+    rows = ((n, b.user_id, b.from_count, *b.tip) for n, b in enumerate(claimed))
+    ours = Rows("ours", "number int, user_id uuid, first bigint, past bigint, root bytea", rows)
+    found = run(
         db,
         f"""
-        SELECT array_agg(number)
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
-                    CAST(:to_counts AS bigint[]), CAST(:roots AS bytea[]))
-             WITH ORDINALITY ours (user_id, from_count, to_count, root, number)
-        WHERE (SELECT {IS_SEALED} AND (from_count, merkle_root) = (ours.from_count, root)
-               FROM batches WHERE user_id = ours.user_id AND to_count = ours.to_count) IS NOT TRUE
+        SELECT number FROM {ours}
+        WHERE (SELECT {IS_SEALED} AND (from_count, merkle_root) = (first, root)
+               FROM batches WHERE user_id = ours.user_id AND to_count = past) IS NOT TRUE
         """,
-        from_counts=[batch.from_count for batch in claimed],
-        roots=[batch.merkle_root for batch in claimed],
-        **keys_of(claimed),
-    ).one()
-    gone = set(numbers or ())
-    return {batch for number, batch in enumerate(claimed, 1) if number in gone}
+        **ours.values,
+    )
+    gone = set(found.scalars())
+    return {batch for number, batch in enumerate(claimed) if number in gone}
 
 
 def submit(db: Connection, signatures: Mapping[Batch, str]) -> None:
+    rows = ((batch.user_id, batch.to_count, signature) for batch, signature in signatures.items())
+    sent = Rows("sent", "user_id uuid, to_count bigint, signature text", rows)
     run(
         db,
         f"""
-        UPDATE batches b SET state = 'submitted', tx_signature = sent.signature
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:to_counts AS bigint[]),
-                    CAST(:signatures AS text[])) sent (user_id, to_count, signature)
+        UPDATE batches b SET state = 'submitted', tx_signature = sent.signature FROM {sent}
         WHERE (b.user_id, b.to_count) = (sent.user_id, sent.to_count) AND {IS_SEALED}
         """,
-        signatures=list(signatures.values()),
-        **keys_of(signatures),
+        **sent.values,
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from moorlog.store.database import run
+from moorlog.store.rows import Rows
 
 # A tally's name, and its label ("" for none).
 Key = tuple[str, str]
@@ -33,16 +34,15 @@ def replace(db: Connection, name: str, values: Mapping[str, float]) -> None:
 
 def _write(db: Connection, values: Mapping[Key, float], new_value: str) -> None:
     if values:
+        rows = ((*key, float(value)) for key, value in values.items())
+        given = Rows("given", "name text, label text, value float8", rows)
         run(
             db,
             f"""
-            INSERT INTO tallies SELECT * FROM unnest(
-                CAST(:names AS text[]), CAST(:labels AS text[]), CAST(:values AS float8[]))
-            ORDER BY 1, 2 ON CONFLICT (name, label) DO UPDATE SET value = {new_value}
+            INSERT INTO tallies SELECT * FROM {given} ORDER BY 1, 2
+            ON CONFLICT (name, label) DO UPDATE SET value = {new_value}
             """,
-            names=[name for name, _ in values],
-            labels=[label for _, label in values],
-            values=[float(value) for value in values.values()],
+            **given.values,
         )
 
 

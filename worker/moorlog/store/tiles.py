@@ -15,6 +15,7 @@ from moorlog.errors import DamageError
 from moorlog.proof import tree
 from moorlog.proof.tree import HASH_SIZE, Span
 from moorlog.store.database import fetch, run
+from moorlog.store.rows import Rows
 
 HEIGHT = 4
 WIDTH = 1 << HEIGHT
@@ -90,21 +91,16 @@ def _cut_at_tiles(position: int, row: bytes) -> Iterator[tuple[int, bytes]]:
 def add(db: Connection, growth: Sequence[Growth]) -> None:
     if not growth:
         return
-    user_ids, levels, positions, hashes = map(list, zip(*growth, strict=True))
+    new = Rows("growth", "user_id uuid, level int, position bigint, hashes bytea", growth)
     run(
         db,
         f"""
         INSERT INTO tiles (user_id, level, position, hashes)
-        SELECT user_id, level, position / {WIDTH} * {WIDTH}, hashes
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:levels AS int[]), CAST(:positions AS bigint[]),
-                    CAST(:hashes AS bytea[])) growth (user_id, level, position, hashes)
+        SELECT user_id, level, position / {WIDTH} * {WIDTH}, hashes FROM {new}
         ON CONFLICT (user_id, level, position)
         DO UPDATE SET hashes = tiles.hashes || excluded.hashes
         """,
-        user_ids=user_ids,
-        levels=levels,
-        positions=positions,
-        hashes=hashes,
+        **new.values,
     )
 
 

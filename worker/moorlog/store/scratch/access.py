@@ -7,8 +7,9 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from moorlog.crypto.keys import WrappedKey
-from moorlog.store import api_keys
+from moorlog.store import api_keys, keys
 from moorlog.store.database import run, stream
+from moorlog.store.rows import Rows
 from moorlog.store.scratch import findings, mirror
 from moorlog.store.scratch.tables import IN_PAGE, pages
 
@@ -55,16 +56,8 @@ def scan_mentioned_owners(db: Connection) -> Iterator[tuple[Any, ...]]:
 
 def set_owners(db: Connection, corrected: Mapping[UUID, str | None]) -> None:
     """Correct the list of logs to rebuild, and then make `users` agree with it."""
-    run(
-        db,
-        """
-        UPDATE to_rebuild SET owner = corrected.owner
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:owners AS text[])) corrected (id, owner)
-        WHERE user_id = id
-        """,
-        user_ids=list(corrected),
-        owners=list(corrected.values()),
-    )
+    found = Rows("found", "id uuid, key text", corrected.items())
+    run(db, f"UPDATE to_rebuild SET owner = key FROM {found} WHERE user_id = id", **found.values)
     # Owners are unique, so a user who holds another's key gives it up first.
     run(
         db,
@@ -90,7 +83,7 @@ def restore_users(db: Connection, page: Sequence[UUID]) -> None:
 
 def archived_data_keys(db: Connection, page: Sequence[UUID]) -> list[WrappedKey]:
     """Those that open come first."""
-    sql = f"SELECT {mirror.KEY_COLUMNS} FROM archived_keys WHERE {IN_PAGE} ORDER BY opens DESC"
+    sql = f"SELECT {keys.COLUMNS} FROM archived_keys WHERE {IN_PAGE} ORDER BY opens DESC"
     return [WrappedKey(*row) for row in run(db, sql, page=page)]
 
 

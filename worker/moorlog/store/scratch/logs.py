@@ -1,6 +1,6 @@
 """Reading each log as Postgres stores it, beside its tip on the chain."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from moorlog.proof.tree import Tip
 from moorlog.store.database import AnyRow, run, stream
+from moorlog.store.rows import Rows
 from moorlog.store.scratch import findings
 from moorlog.store.scratch.tables import IN_PAGE, pages
 
@@ -59,25 +60,15 @@ def scan_tiles(db: Connection, page: Sequence[UUID]) -> Iterator[tuple[Any, ...]
     return stream(db, f"SELECT {columns} FROM tiles WHERE {IN_PAGE} ORDER BY 1", page=page)
 
 
-def note_tips(db: Connection, tips: Mapping[UUID, tuple[str, int, bytes, int]]) -> None:
-    """Each is an account's owner, count, root and slot."""
-    if not tips:
-        return
-    owners, sizes, roots, slots = map(list, zip(*tips.values(), strict=True))
+def note_tips(db: Connection, tips: Iterable[tuple[UUID, str, int, bytes, int]]) -> None:
+    found = Rows("found", "user_id uuid, owner text, size bigint, root bytea, slot bigint", tips)
     run(
         db,
-        """
-        INSERT INTO tips SELECT * FROM unnest(
-            CAST(:user_ids AS uuid[]), CAST(:owners AS text[]),
-            CAST(:sizes AS bigint[]), CAST(:roots AS bytea[]), CAST(:slots AS bigint[]))
-        ON CONFLICT (user_id) DO UPDATE
+        f"""
+        INSERT INTO tips SELECT * FROM {found} ON CONFLICT (user_id) DO UPDATE
         SET size = excluded.size, root = excluded.root, slot = excluded.slot
         """,
-        user_ids=list(tips),
-        owners=owners,
-        sizes=sizes,
-        roots=roots,
-        slots=slots,
+        **found.values,
     )
 
 

@@ -6,8 +6,6 @@ from moorlog.store.scratch import findings
 
 _ABOUT_ROWS = f"kind IN {findings.ABOUT_ROWS}"
 
-KEY_COLUMNS = "user_id, id, master_key_id, wrapped, checksum"
-
 # Queries that `restore` shares, to mend exactly what is found here.
 BAD_KEY_FILES = "SELECT name, fault FROM objects WHERE fault NOTNULL AND starts_with(name, 'keys')"
 BAD_SEGMENTS = """

@@ -47,7 +47,7 @@ def take_keys(db: Connection, page: Sequence[UUID]) -> list[WrappedKey]:
 
 def files_with_bad_keys(db: Connection) -> Iterator[tuple[str, list[WrappedKey]]]:
     for (name,) in stream(db, "SELECT DISTINCT file FROM archived_keys WHERE NOT opens"):
-        held = run(db, f"SELECT {mirror.KEY_COLUMNS} FROM archived_keys WHERE file = :f", f=name)
+        held = run(db, f"SELECT {keys.COLUMNS} FROM archived_keys WHERE file = :f", f=name)
         yield name, [WrappedKey(*row) for row in held]
 
 

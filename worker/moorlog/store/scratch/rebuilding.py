@@ -6,10 +6,11 @@ from uuid import UUID
 
 from sqlalchemy import Connection
 
-from moorlog.proof.tree import Frontier, Span
+from moorlog.proof.tree import Span
 from moorlog.store import memories
 from moorlog.store.database import AnyRow, run, stream
 from moorlog.store.planning import prefer_indexes
+from moorlog.store.rows import Rows
 from moorlog.store.scratch.tables import IN_PAGE
 
 _APPEND_BYTES = 1024 * 1024
@@ -22,12 +23,8 @@ _PLACED = """
            checksum # c.leaf_index # (c.leaf_index - first + to_index) AS checksum,
            created_at, leaf_hash, data_key_id, iv, request_key, ciphertext,
            CAST(convert_from(metadata, 'utf8') AS jsonb) AS metadata, fault
-    FROM unnest(CAST(:user_ids AS uuid[]), CAST(:runs AS bigint[]), CAST(:starts AS bigint[]),
-                CAST(:ends AS bigint[]), CAST(:to_indices AS bigint[]),
-                CAST(:from_indices AS bigint[]))
-         p (user_id, run, first, past, to_index, from_index),
-         LATERAL (SELECT * FROM copies WHERE user_id = p.user_id AND run = p.run
-                    AND leaf_index >= first AND leaf_index < past OFFSET 0) c
+    FROM {}, LATERAL (SELECT * FROM copies WHERE user_id = p.user_id AND run = p.run
+                        AND leaf_index >= first AND leaf_index < past OFFSET 0) c
 """
 
 
@@ -68,15 +65,16 @@ def scan_copies(
     A copy that is under none of its user's `key_ids` has the fault `no_key`, unless an earlier
     restore set it aside, in which case it is left out.
     """
+    pairs = ((each, key_id) for each, ids in key_ids.items() for key_id in ids)
+    usable = Rows("usable", "user_id uuid, id bigint", pairs)
     return stream(
         db,
         f"""
         SELECT *, first_value(leaf_index) OVER memory, first_value(run) OVER memory FROM (
             SELECT user_id, leaf_index, run, leaf_hash, CASE
                 WHEN is_held THEN fault
-                WHEN (user_id, data_key_id) NOT IN (
-                    SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:key_ids AS bigint[])))
-                THEN :no_key END AS fault
+                WHEN (user_id, data_key_id) NOT IN (SELECT * FROM {usable}) THEN :no_key
+                END AS fault
             FROM copies WHERE {IN_PAGE}
         ) judged
         WHERE fault IS NULL OR ((user_id, leaf_hash) IN (
@@ -88,7 +86,7 @@ def scan_copies(
         """,
         page=list(key_ids),
         no_key=no_key,
-        **_arrays("user_ids key_ids", ((each, n) for each, ids in key_ids.items() for n in ids)),
+        **usable.values,
     )
 
 
@@ -111,15 +109,13 @@ def read_batches(db: Connection, page: Sequence[UUID], *, archived: bool) -> Ite
 
 def set_aside(db: Connection, losses: Iterable[tuple[UUID, int, int, int | None]]) -> None:
     """Report each lost memory as a move to nowhere, and keep whatever is left of it."""
+    spans = Rows("span", "user_id uuid, first bigint, past bigint, run bigint", losses)
     run(
         db,
-        """
+        f"""
         WITH lost AS (
             SELECT span.user_id, index, leaf_hash, contents
-            FROM unnest(CAST(:user_ids AS uuid[]), CAST(:starts AS bigint[]),
-                        CAST(:ends AS bigint[]), CAST(:runs AS bigint[]))
-                 span (user_id, first, past, run),
-                 generate_series(first, past - 1) index
+            FROM {spans}, generate_series(first, past - 1) index
             LEFT JOIN LATERAL (
                 SELECT leaf_hash, CASE WHEN is_held
                     THEN (SELECT to_jsonb(m) FROM memories m
@@ -134,7 +130,7 @@ def set_aside(db: Connection, losses: Iterable[tuple[UUID, int, int, int | None]
         INSERT INTO set_aside (user_id, leaf_hash, contents)
         SELECT user_id, leaf_hash, contents FROM lost WHERE leaf_hash IS NOT NULL
         """,
-        **_arrays("user_ids starts ends runs", losses),
+        **spans.values,
     )
 
 
@@ -144,15 +140,17 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
     Each placement is a user's id, a run, a start and an end in it, and the index that the first
     copy goes to and comes from. A copy with a fault is a row that is kept as it is.
     """
-    placed = _arrays("user_ids runs starts ends to_indices from_indices", placements)
+    columns = "user_id uuid, run int8, first int8, past int8, to_index int8, from_index int8"
+    rows = Rows("p", columns, placements)
+    placed = f"({_PLACED.format(rows)}) placed"
     run(
         db,
         f"""
         INSERT INTO moves (user_id, leaf_hash, from_index, to_index)
-        SELECT user_id, leaf_hash, from_index, leaf_index FROM ({_PLACED}) placed
+        SELECT user_id, leaf_hash, from_index, leaf_index FROM {placed}
         WHERE from_index <> leaf_index ORDER BY user_id, leaf_index
         """,
-        **placed,
+        **rows.values,
     )
     # A request that was retried across a loss made two memories. Only the first keeps its key.
     repeats = run(
@@ -161,37 +159,37 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
         SELECT user_id, leaf_index FROM (
             SELECT user_id, leaf_index,
                    row_number() OVER (PARTITION BY user_id, request_key ORDER BY leaf_index)
-            FROM ({_PLACED}) placed WHERE request_key IS NOT NULL AND fault IS NULL
+            FROM {placed} WHERE request_key IS NOT NULL AND fault IS NULL
         ) numbered WHERE row_number > 1
         """,
-        **placed,
+        **rows.values,
     ).all()
-    placed |= _arrays("repeat_ids repeat_indices", repeats)
+    repeated = Rows("repeated", "user_id uuid, leaf_index bigint", repeats)
+    rows.values |= repeated.values
     columns = "checksum, created_at, leaf_hash, data_key_id, iv, ciphertext, metadata"
-    values = f"""{columns}, CASE WHEN (user_id, leaf_index) NOT IN (
-        SELECT * FROM unnest(CAST(:repeat_ids AS uuid[]), CAST(:repeat_indices AS bigint[])))
-        THEN request_key END"""
+    values = f"""{columns}, CASE WHEN (user_id, leaf_index) NOT IN (SELECT * FROM {repeated})
+                                 THEN request_key END"""
     run(
         db,
         f"""
         DELETE FROM memories WHERE ctid = ANY(ARRAY(
             SELECT ctid FROM memories WHERE {IN_PAGE}
-            EXCEPT SELECT right_already.ctid FROM ({_PLACED}) placed, LATERAL (
+            EXCEPT SELECT right_already.ctid FROM {placed}, LATERAL (
                 SELECT ctid, ROW({columns}, request_key) AS stored FROM memories
                 WHERE (user_id, leaf_index) = (placed.user_id, placed.leaf_index) OFFSET 0
             ) right_already WHERE fault IS NOT NULL OR stored IS NOT DISTINCT FROM ROW({values})))
         """,
         page=page,
-        **placed,
+        **rows.values,
     )
     written = run(
         db,
         f"""
         INSERT INTO memories (user_id, leaf_index, {columns}, request_key)
-        SELECT user_id, leaf_index, {values} FROM ({_PLACED}) placed WHERE fault IS NULL
+        SELECT user_id, leaf_index, {values} FROM {placed} WHERE fault IS NULL
         ON CONFLICT (user_id, leaf_index) DO NOTHING
         """,
-        **placed,
+        **rows.values,
     )
     for user_id, index in repeats:  # the checksum covered the key
         (row,) = memories.read(db, {user_id: Span(index, index + 1)})[user_id]
@@ -206,68 +204,36 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
 
 
 def set_lengths(db: Connection, lengths: Mapping[UUID, int]) -> None:
-    run(
-        db,
-        """
-        UPDATE users SET leaf_count = length
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:lengths AS bigint[])) log (user_id, length)
-        WHERE id = user_id
-        """,
-        **_arrays("user_ids lengths", lengths.items()),
-    )
+    log = Rows("log", "user_id uuid, length bigint", lengths.items())
+    run(db, f"UPDATE users SET leaf_count = length FROM {log} WHERE id = user_id", **log.values)
     memories.recount_sizes(db, lengths)
 
 
 def clear_trees(db: Connection, page: Sequence[UUID]) -> None:
+    """Drop all that the sweep made of these logs, their stalls included."""
     for table in ("tiles", "batches", "appends"):
         run(db, f"DELETE FROM {table} WHERE {IN_PAGE}", page=page)
+    cleared = "sealed_count = 0, stall = NULL, stall_reason = NULL"
+    run(db, f"UPDATE logs SET {cleared} WHERE {IN_PAGE}", page=page)
 
 
 def scan_leaves(db: Connection, sizes: Mapping[UUID, int]) -> Iterator[tuple[Any, ...]]:
     """The first so many leaves of each log, in order."""
+    log = Rows("log", "user_id uuid, size bigint", sizes.items())
     return stream(
         db,
-        """
-        SELECT log.user_id, leaf_hash
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:sizes AS bigint[])) log (user_id, size),
-             LATERAL (SELECT leaf_index, leaf_hash FROM memories
-                      WHERE user_id = log.user_id AND leaf_index < size OFFSET 0) leaves
+        f"""
+        SELECT log.user_id, leaf_hash FROM {log}, LATERAL (
+            SELECT leaf_index, leaf_hash FROM memories
+            WHERE user_id = log.user_id AND leaf_index < size OFFSET 0) leaves
         ORDER BY log.user_id, leaf_index
         """,
-        **_arrays("user_ids sizes", sizes.items()),
+        **log.values,
     )
 
 
-def add_batches(db: Connection, batches: Iterable[tuple[Any, ...]]) -> None:
-    run(
-        db,
-        """
-        INSERT INTO batches
-            (user_id, from_count, to_count, merkle_root, state, tx_signature, slot, archived)
-        SELECT * FROM unnest(
-            CAST(:user_ids AS uuid[]), CAST(:starts AS bigint[]), CAST(:ends AS bigint[]),
-            CAST(:roots AS bytea[]), CAST(:states AS text[]), CAST(:signatures AS text[]),
-            CAST(:slots AS bigint[]), CAST(:archived AS boolean[]))
-        """,
-        **_arrays("user_ids starts ends roots states signatures slots archived", batches),
-    )
-
-
-def resume(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
-    """End these logs' stalls, and queue what is not anchored for the sweep, as if just written."""
-    tips = ((each, *tree.tip, b"".join(tree.hashes)) for each, tree in frontiers.items())
-    run(
-        db,
-        """
-        UPDATE logs SET folded_count = size, merkle_root = root, frontier = hashes,
-            stall = NULL, stall_reason = NULL, sealed_count = (
-                SELECT coalesce(max(to_count), 0) FROM batches WHERE user_id = logs.user_id)
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:sizes AS bigint[]), CAST(:roots AS bytea[]),
-                    CAST(:frontiers AS bytea[])) tree (id, size, root, hashes)
-        WHERE user_id = id
-        """,
-        **_arrays("user_ids sizes roots frontiers", tips),
-    )
+def queue_unanchored(db: Connection, page: Sequence[UUID]) -> None:
+    """Give the sweep what is not anchored yet, as if it had just been written."""
     run(
         db,
         f"""
@@ -282,7 +248,7 @@ def resume(db: Connection, frontiers: Mapping[UUID, Frontier]) -> None:
                       WHERE user_id = logs.user_id AND state = 'finalized')) unanchored
         ) sized WHERE {IN_PAGE} GROUP BY user_id, archived, part
         """,
-        page=list(frontiers),
+        page=page,
     )
 
 
@@ -301,9 +267,3 @@ def take_moves(db: Connection) -> Iterator[tuple[Any, ...]]:
         """,
     )
     run(db, "UPDATE moves SET reported = true WHERE NOT reported")
-
-
-def _arrays(names: str, rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
-    """Rows as one parameter for each of their columns, for `unnest`."""
-    listed = list(rows)
-    return {name: [row[at] for row in listed] for at, name in enumerate(names.split())}
