@@ -35,5 +35,9 @@ def sections(page):
     return dict(zip(parts[1::2], parts[2::2], strict=True))
 
 
+def code_blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
 def shell_examples(text):
-    return re.findall(r"^```sh\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return code_blocks(text, "sh")
