@@ -3,9 +3,11 @@
 import pytest
 
 from moorlog.auth import api_keys, sessions
+from moorlog.memory import grants
+from moorlog.memory.grants import CredentialError, QuotaError
 from moorlog.memory.writing import remember
-from moorlog.store import access, sign_ins, suspensions
-from moorlog.store.access import CredentialError, Grant, QuotaError
+from moorlog.store import sign_ins, suspensions
+from moorlog.store.access import Grant
 from tests.support.logs import new_owner, vault_of
 from tests.support.recovery import archive, audit, back_up, lose_database, mend, objects
 
@@ -98,7 +100,7 @@ def test_a_backup_revives_no_token_that_was_signed_out(stack):
     lose_database(stack, backup)
     mend(stack)
     with stack.engine.connect() as db, pytest.raises(CredentialError):
-        access.require(db, Grant(owner, 1, sign_in_id=sign_in_id))
+        grants.require(db, Grant(owner, 1, sign_in_id=sign_in_id))
 
 
 def test_restored_memories_count_against_the_quota(stack):

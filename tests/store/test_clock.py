@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from moorlog.store import admission, sign_ins
+from moorlog.store import rate_limits, sign_ins
 from moorlog.store.database import run
 from tests.support.logs import query
 
@@ -26,18 +26,18 @@ def in_five_minutes():
 
 def test_the_rate_limit_recovers_at_once_and_still_limits(stack):
     with a_day_ahead(stack) as db:
-        assert admission.take_turn(db, "owner", 2)
+        assert rate_limits.take_turn(db, "owner", 2)
     with stack.engine.begin() as db:
-        assert [admission.take_turn(db, "owner", 2) for _ in range(3)] == [True, True, False]
+        assert [rate_limits.take_turn(db, "owner", 2) for _ in range(3)] == [True, True, False]
 
 
 def test_a_fresh_challenge_works_and_a_spent_one_stays_spent(stack):
     with stack.engine.begin() as db:
-        assert admission.spend_challenge(db, "spent", in_five_minutes())
+        assert sign_ins.spend_challenge(db, "spent", in_five_minutes())
     with a_day_ahead(stack) as db:
-        was_accepted = admission.spend_challenge(db, "fresh", in_five_minutes())
+        was_accepted = sign_ins.spend_challenge(db, "fresh", in_five_minutes())
     with stack.engine.begin() as db:
-        assert not admission.spend_challenge(db, "spent", in_five_minutes())
+        assert not sign_ins.spend_challenge(db, "spent", in_five_minutes())
     assert was_accepted
 
 

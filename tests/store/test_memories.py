@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from moorlog.crypto.hashes import user_id_of
-from moorlog.crypto.keys import RootSecret, WrongMasterKeyError
+from moorlog.crypto.keys import WrongMasterKeyError
 from moorlog.errors import DamageError
 from moorlog.memory import reading
 from moorlog.memory.files import Record
@@ -84,12 +84,6 @@ def test_a_connection_that_the_server_ended_is_replaced_before_it_is_used(stack)
     with stack.postgres.connect() as other:
         other.execute("SELECT pg_terminate_backend(%s, 60000)", (backend,))
     assert query(stack, "SELECT pg_backend_pid()") != [(backend,)]
-
-
-def test_a_run_of_digests_is_each_numbers_digest():
-    secret = RootSecret(bytes(32))
-    for number, digest in zip(range(300), secret.digests("salt", b"file"), strict=False):
-        assert digest == secret.digest("salt", b"file" + number.to_bytes(8))
 
 
 def test_neither_content_nor_salt_is_stored_in_the_clear(stack):

@@ -1,4 +1,4 @@
-"""Asking the model for the facts in a user's words, and believing no more than fits the schema."""
+"""Asking the model for the facts in a user's words, and holding its answer to a schema."""
 
 import re
 from collections.abc import Sequence

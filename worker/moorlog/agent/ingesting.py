@@ -10,10 +10,9 @@ from sqlalchemy import Connection
 
 from moorlog.agent.distilling import MAX_FACTS, Distilled, distil
 from moorlog.agent.llm import Llm
-from moorlog.crypto.envelope import Envelope
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import InputError
-from moorlog.memory import reading
+from moorlog.memory import reading, writing
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import KeyReusedError
 from moorlog.proof.leaf import SALT_SIZE, Metadata, draft
@@ -21,14 +20,14 @@ from moorlog.proof.tree import Span
 from moorlog.protocol import prompts
 from moorlog.protocol.views import Fact, Hit
 from moorlog.recall.substring import fold
-from moorlog.store import access, lookups, memories, users
+from moorlog.store import memories, users
 from moorlog.store.access import Grant
 
 MAX_TURN_CHARACTERS = 32_000
 MAX_SHOWN = 8
 MAX_SHOWN_CHARACTERS = 4_000
-# A memory with a fact's very words ranks first for it; this leaves room for near copies.
-_TWIN_CANDIDATES = 20
+# How many hits are checked for a fact that is already known. An exact copy ranks high.
+_DUPLICATE_CANDIDATES = 20
 # How many of the memories written while the model thought are checked for the same fact.
 _RACING_WRITES = 32
 
@@ -88,7 +87,7 @@ class _Turn:
 
     def stored(self) -> list[Fact]:
         with self._vault.connect() as db:
-            indices = lookups.by_requests(db, self._user_id, self._keys)
+            indices = memories.by_requests(db, self._user_id, self._keys)
         views = [reading.read_page(self._vault, self._owner, index, 1)[0] for index in indices]
         if any(bytes.fromhex(view.salt) not in self._salts for view in views):
             raise KeyReusedError
@@ -101,44 +100,42 @@ class _Turn:
         known = {
             _gist(hit.content)
             for fact in facts
-            for hit in self._recall(_gist(fact.content), _TWIN_CANDIDATES)
+            for hit in self._recall(_gist(fact.content), _DUPLICATE_CANDIDATES)
             if len(hit.content) <= MAX_SHOWN_CHARACTERS
         }
-        with self._vault.engine.begin() as db:
-            key = users.writing_keys(db, self._vault.master_keys, [self._owner])[self._owner]
+        new = _unknown(facts, known)
+        drafts = [draft(fact.content, _labels(fact)) for fact in new.values()]
+        salted = list(zip(drafts, self._salts, self._keys, strict=False))
+        (encrypted,) = writing.encrypt_many(self._vault, {self._owner: salted}).values()
         with self._vault.engine.begin() as db:
             length = users.lock(db, [self._user_id])[self._user_id]
-            access.hold(db, self._grant)
-            if not lookups.by_requests(db, self._user_id, self._keys):
-                known |= self._gists_in(
+            if memories.by_requests(db, self._user_id, self._keys):
+                raced = set(new)  # a repeat of this call has stored its own facts meanwhile
+            else:
+                raced = self._gists_in(
                     db, Span(max(length_before, length - _RACING_WRITES), length)
                 )
-                new = _unknown(facts, known)
-                sealed = [
-                    Envelope.encrypt(draft(fact.content, _labels(fact)), salt, key, request_key)
-                    for fact, salt, request_key in zip(new, self._salts, self._keys, strict=False)
-                ]
-                access.require_room(db, self._grant, sum(map(memories.size_of, sealed)))
-                memories.append_new(db, {self._user_id: sealed})
+            kept = [it for gist, it in zip(new, encrypted, strict=True) if gist not in raced]
+            writing.append_many(db, {self._user_id: kept}, self._grant)
         return self.stored()
 
     def _gists_in(self, db: Connection, span: Span) -> set[str]:
-        keys = users.reading_keys(db, self._vault.master_keys, self._owner)
+        keyring = self._vault.keyring(db, self._owner)
         rows = memories.read(db, {self._user_id: span})[self._user_id]
-        return {_gist(row.memory.open(keys).content) for row in rows}
+        return {_gist(row.memory.open(keyring).content) for row in rows}
 
 
 def _gist(text: str) -> str:
-    """Equal only for the same words. Embeddings can't judge that: two names are as close."""
+    """Equal only for the same words. By embedding, facts that differ in a name look the same."""
     return " ".join(fold(text).split()).rstrip(".!。 ")
 
 
-def _unknown(facts: list[Distilled], known: set[str]) -> list[Distilled]:
+def _unknown(facts: list[Distilled], known: set[str]) -> dict[str, Distilled]:
     new: dict[str, Distilled] = {}
     for fact in facts:
         if (gist := _gist(fact.content)) not in known:
             new.setdefault(gist, fact)
-    return list(new.values())
+    return new
 
 
 def _labels(fact: Distilled) -> Metadata:

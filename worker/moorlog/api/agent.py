@@ -43,7 +43,7 @@ def _llm(state: StateDep, owner: Owner) -> Llm:
         raise HTTPException(
             404, "this server has no language model: set MOORLOG_LLM_URL and MOORLOG_LLM_MODEL"
         )
-    callers.take_turn(state, f"llm {owner}", state.settings.llm_rate_limit)
+    callers.check_rate(state, f"llm {owner}", state.settings.llm_rate_limit)
     return llm
 
 
@@ -89,7 +89,7 @@ async def chat(
 
 
 async def _encoded(events: AsyncIterator[Event]) -> AsyncIterator[bytes]:
-    """The status is sent by now, so a failure becomes the last event."""
+    """The HTTP status has already been sent, so a failure becomes the last event."""
     try:
         async for event in events:
             yield _frame(event)

@@ -20,7 +20,8 @@ class Connection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        # So a request that waits holds little, and any byte left unsent pauses writing.
+        # Small reads keep a waiting request's buffer small. With no write buffer, a client that
+        # stops reading triggers `pause_writing` at once.
         transport.max_size = PIECE_BYTES  # type: ignore[attr-defined]
         transport.set_write_buffer_limits(0)
         self._await_head()
@@ -61,7 +62,7 @@ class Connection(H11Protocol):
             self.transport.close()
 
     def _make_room(self) -> None:
-        """Close the first that has no whole request under way. At worst that is this one."""
+        """Close the oldest connection that is idle or still sending, which may be this one."""
         for other in self._head_timers:
             if other.cycle is None or other.cycle.response_complete or other.cycle.more_body:
                 other._stop_awaiting_head()

@@ -10,9 +10,10 @@ from starlette.requests import ClientDisconnect
 
 from moorlog.agent.llm import LlmError
 from moorlog.api.wire import Failure, answer
+from moorlog.auth.sessions import SignUpClosedError
 from moorlog.errors import InputError, MoorlogError, UnavailableError
+from moorlog.memory.grants import CredentialError, QuotaError, SuspendedError
 from moorlog.memory.writing import KeyReusedError
-from moorlog.store.access import CredentialError, QuotaError, SuspendedError
 from moorlog.store.database import describe_failure
 
 log = structlog.get_logger()
@@ -20,10 +21,6 @@ log = structlog.get_logger()
 _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
 EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
 _CODES: dict[type[Exception], str] = {SuspendedError: "suspended", QuotaError: "over_quota"}
-
-
-def unauthorized(reason: str) -> HTTPException:
-    return HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
 
 
 def explain_in(app: FastAPI) -> None:
@@ -46,8 +43,8 @@ def as_refusal(error: Exception) -> HTTPException:
             problems = (f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
             return HTTPException(400, "; ".join(problems))
         case CredentialError():
-            return unauthorized(str(error))
-        case SuspendedError() | QuotaError():
+            return HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"})
+        case SuspendedError() | SignUpClosedError() | QuotaError():
             return HTTPException(403, str(error))
         case KeyReusedError():
             return HTTPException(409, str(error))

@@ -7,13 +7,11 @@ from fastapi import HTTPException, Path, Query, Response
 from moorlog.api.callers import Granted, Owner
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
-from moorlog.api.wire import answer, described
+from moorlog.api.wire import MAX_PAGE, answer, described
 from moorlog.auth import api_keys
 from moorlog.auth.api_keys import KeyList, NewKey
 
 router = strict_router("API keys", "/v1/keys")
-
-MAX_PAGE = 1_000
 
 
 @router.post("", **described(NewKey, status=201))

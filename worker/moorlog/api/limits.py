@@ -1,4 +1,4 @@
-"""Holding each request to its owner's share, and its body and its answer to a pace."""
+"""Making each request wait for its turn (see `shares`), and timing out a slow body."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,12 +9,11 @@ from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorlog.api import connections
-from moorlog.api.callers import Granted
+from moorlog.api.callers import Granted, require_access
 from moorlog.api.connections import PIECE_BYTES
 from moorlog.api.shares import Lane, Shares
 from moorlog.api.state import StateDep
 from moorlog.memory import priority
-from moorlog.store import access
 
 LARGE_BODY_BYTES = 64 * 1024
 
@@ -35,21 +34,16 @@ class Limits:
 
 
 async def wait_to_enter(request: Request) -> None:
-    """A route's first dependency. Learning who calls takes Postgres, so that too goes by turns."""
+    """A route's first dependency. Checking a credential uses Postgres, so it too takes a turn."""
     address = request.client.host if request.client else ""
     await request.state.exchange.enter(address, request.headers.get("Authorization"))
 
 
 async def wait_for_turn(request: Request, state: StateDep, grant: Granted) -> None:
     """A dependency, for routes that work on the caller's memories."""
-
-    def check_again() -> None:
-        with state.vault.connect() as db:
-            access.require(db, grant)
-
     # Access may end during a wait. A route that takes a body checks for itself, after the body.
     if await request.state.exchange.join(str(grant.owner), request.scope["route"].name):
-        await asyncio.to_thread(check_again)
+        await asyncio.to_thread(require_access, state, grant)
 
 
 class _Exchange:
@@ -77,9 +71,9 @@ class _Exchange:
         await self._take_turn()
 
     async def join(self, owner: str, operation: str) -> bool:
-        """Whether it has waited. If a body is still to come, the wait is put off until after it.
+        """Queue as this owner; returns whether it waited. With a body to come, `receive` queues.
 
-        A route that takes no body has read to the request's end by now, in order to refuse one.
+        A route that takes no body has already read the whole request, to check that it has none.
         """
         await self._entrance.aclose()
         await self._held.enter_async_context(self._shares.opened(owner))
@@ -88,7 +82,7 @@ class _Exchange:
         return self._is_received and await self._take_turn()
 
     async def receive(self) -> Message:
-        """A slow sender holds no turn, but for that of a large body."""
+        """No turn is held while the client sends, except one for large bodies once it is large."""
         if self._is_received:
             return await self._receive()  # a stream is listening for the client to leave
         await self._entrance.aclose()

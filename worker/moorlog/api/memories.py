@@ -10,17 +10,18 @@ from fastapi import Depends, HTTPException, Path, Query, Response
 from moorlog.api.callers import Granted, Owner, body_while_granted
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
-from moorlog.api.wire import Body, IdempotencyKey, answer, body_of, described
-from moorlog.memory import proving, reading, timeline, writing
+from moorlog.api.wire import MAX_PAGE, Body, IdempotencyKey, answer, body_of, described
+from moorlog.crypto.hashes import user_id_of
+from moorlog.memory import proving, reading, writing
 from moorlog.proof import bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.protocol.views import Consistency, HitPage, MemoryPage, MemoryView, Receipt
 from moorlog.recall.search import Mode
+from moorlog.store import timeline
 from moorlog.store.logs import Stall
 
 router = strict_router("Memories", "/v1")
 
-MAX_PAGE = 1_000
 MAX_QUERY_CHARACTERS = 65_536
 
 # Recall has threads of its own, so that questions that wait for a model hold up no write.
@@ -97,7 +98,10 @@ def get_memory(view: Found) -> Response:
 def get_proof(state: StateDep, owner: Owner, view: Found) -> Response:
     """The proof bundle. If the chain can't be reached, its fields about the live tip are null."""
     proved = proving.prove(state.vault, state.gateway, state.settings.program, owner, view)
-    stall = None if proved.batch_root else timeline.stall_of(state.vault, owner, view.leaf_index)
+    stall = None
+    if not proved.batch_root:
+        with state.vault.connect() as db:
+            stall = timeline.stall_of(db, user_id_of(owner), view.leaf_index)
     return answer(Bundle(**msgspec.structs.asdict(proved), stall=stall or msgspec.UNSET))
 
 
@@ -131,4 +135,5 @@ async def recall(
 def get_caller(state: StateDep, owner: Owner) -> Response:
     """Whose log the credential opens, how long that is, and whether it is stalled."""
     count = reading.count(state.vault, owner) or 0
-    return answer(Caller(str(owner), count, timeline.stall_of(state.vault, owner)))
+    with state.vault.connect() as db:
+        return answer(Caller(str(owner), count, timeline.stall_of(db, user_id_of(owner))))

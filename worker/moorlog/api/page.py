@@ -11,10 +11,11 @@ from fastapi.routing import APIRoute
 from moorlog.api.callers import Owner
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
-from moorlog.api.wire import answer, described
-from moorlog.memory import timeline
-from moorlog.memory.timeline import BatchView
+from moorlog.api.wire import MAX_PAGE, answer, described
+from moorlog.crypto.hashes import user_id_of
+from moorlog.store import timeline
 from moorlog.store.logs import Stall
+from moorlog.store.timeline import BatchView
 
 router = strict_router("Web page")
 
@@ -86,8 +87,9 @@ def list_batches(
     limit: Annotated[int, Query(ge=1)] = 100,
 ) -> Response:
     """The log's batches, newest first. Pass `next` as `cursor` until it is null."""
-    end = int(cursor) if cursor else None
-    batches = timeline.read_batches(state.vault, owner, end, min(limit, 1_000))
+    user_id, end = user_id_of(owner), int(cursor) if cursor else None
+    with state.vault.connect() as db:
+        batches = timeline.read_batches(db, user_id, end, min(limit, MAX_PAGE))
+        anchored, stall = timeline.anchored_count(db, user_id), timeline.stall_of(db, user_id)
     rest = str(batches[-1].from_count) if batches and batches[-1].from_count else None
-    anchored = timeline.anchored_count(state.vault, owner)
-    return answer(BatchPage(batches, rest, anchored, timeline.stall_of(state.vault, owner)))
+    return answer(BatchPage(batches, rest, anchored, stall))

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
-from moorlog.api.wire import refuse_body
 from moorlog.errors import InputError
+
+_MAX_UNWANTED_BYTES = 1024
 
 
 def strict_router(tag: str, prefix: str = "") -> APIRouter:
@@ -24,7 +25,7 @@ class _StrictRoute(APIRoute):
         async def check_and_handle(request: Request) -> Response:
             _check_query([name for name, _ in request.query_params.multi_items()], known)
             if not takes_body:
-                await refuse_body(request)
+                await _refuse_body(request)
             return await handle(request)
 
         return check_and_handle
@@ -36,10 +37,20 @@ def _query_names(dependant: Dependant) -> set[str]:
 
 
 def _check_query(given: list[str], known: set[str]) -> None:
-    """An unknown name is the caller's text, so the error names those that are wanted."""
+    """Errors never quote the caller, so this lists the known names and not the unknown one."""
     if not known.issuperset(given):
         wanted = f"only these parameters: {', '.join(sorted(known))}" if known else "no parameters"
         raise InputError(f"the query takes {wanted}")
     for name in sorted(known):
         if given.count(name) > 1:
             raise InputError(f"{name}: given more than once")
+
+
+async def _refuse_body(request: Request) -> None:
+    """For a route that takes none. Many clients can't POST without one, so `{}` passes."""
+    data = b""
+    async for chunk in request.stream():
+        if len(data := data + chunk) > _MAX_UNWANTED_BYTES:
+            break
+    if len(data) > _MAX_UNWANTED_BYTES or b"".join(data.split()) not in (b"", b"{}"):
+        raise InputError("this call takes no body, or only {}")

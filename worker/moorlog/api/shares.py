@@ -22,7 +22,7 @@ _RETRY = {"Retry-After": "1"}
 
 
 class Lane:
-    """Requests of one kind: so many at once of each owner, and so many in all.
+    """Requests of one kind: `each` at once for one owner, and `total` at once for all.
 
     A request first waits behind its owner's others. So no owner has more than its share in the
     common queue, and the owners take turns.
@@ -36,7 +36,7 @@ class Lane:
 
     @asynccontextmanager
     async def turn(self, owner: str) -> AsyncIterator[bool]:
-        """Gives whether it had to wait."""
+        """Yields whether it had to wait."""
         own = self._owners.setdefault(owner, asyncio.Semaphore(self._each))
         if must_wait := own.locked() or self._common.locked():
             priority.count_as_long()

@@ -3,21 +3,18 @@
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response
-from solders.pubkey import Pubkey
-from sqlalchemy import Connection
 
 from moorlog.api.callers import Bearer, identify, limit_by_address
-from moorlog.api.failures import unauthorized
 from moorlog.api.routing import strict_router
-from moorlog.api.state import State, StateDep
+from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, answer, body_of, described
 from moorlog.auth import sessions, wallets
 from moorlog.auth.sessions import Session
 from moorlog.auth.wallets import Challenge
 from moorlog.chain.keys import parse_pubkey
 from moorlog.errors import InputError
-from moorlog.store import admission, sign_ins, suspensions
-from moorlog.store.access import CredentialError, SuspendedError
+from moorlog.memory.grants import CredentialError
+from moorlog.store import sign_ins
 
 router = strict_router("Sign-in", "/v1/auth")
 
@@ -55,9 +52,9 @@ def sign_in_by_wallet(
     secret, url = state.vault.secret, state.settings.api_url
     owner, nonce, expires_at = wallets.check(secret, url, body.message, body.signature)
     with state.vault.engine.begin() as db:  # a refusal undoes both, so strangers leave no row
-        if not admission.spend_challenge(db, nonce, expires_at):
-            raise unauthorized("the challenge has expired or was already used: get a new one")
-        return _let_in(state, db, owner)
+        if not sign_ins.spend_challenge(db, nonce, expires_at):
+            raise CredentialError("the challenge has expired or was already used: get a new one")
+        return answer(sessions.sign_in(db, state.vault.master_keys, owner, state.settings))
 
 
 @router.post("/oidc", dependencies=_LIMITED, **described(Session, takes=IdToken))
@@ -69,10 +66,10 @@ def sign_in_by_email(
         raise HTTPException(404, "this server has no e-mail sign-in")
     owner = state.issuer.owner_of(state.vault.secret, body.id_token)
     with state.vault.engine.begin() as db:
-        return _let_in(state, db, owner)
+        return answer(sessions.sign_in(db, state.vault.master_keys, owner, state.settings))
 
 
-# No rate limit or suspension applies, or a thief could keep a token alive by using up its turns.
+# No rate limit or suspension applies: a thief could otherwise block this by using up the limit.
 @router.post("/sign-out", **described(None, status=204))
 def sign_out(request: Request, state: StateDep, bearer: Bearer) -> Response:
     """End the sign-in whose token is sent. API keys that were made with it stay."""
@@ -83,12 +80,3 @@ def sign_out(request: Request, state: StateDep, bearer: Bearer) -> Response:
         if not sign_ins.end(db, str(grant.owner), grant.sign_in_id):
             raise CredentialError
     return Response(status_code=204)
-
-
-def _let_in(state: State, db: Connection, owner: Pubkey) -> Response:
-    if suspensions.is_suspended(db, str(owner)):
-        raise SuspendedError
-    if not admission.admit(db, str(owner), state.settings.max_sign_ups):
-        raise HTTPException(403, f"sign-up is closed: ask the operator to add the owner {owner}")
-    lifetime = state.settings.session_lifetime
-    return answer(sessions.start(db, state.vault.master_keys, owner, lifetime))

@@ -16,7 +16,7 @@ from moorlog.proof.strict_json import parse_input
 
 # Room for the largest memory even if its sender escapes every character that is not ASCII.
 MAX_BODY_BYTES = 4 * 1024 * 1024
-_MAX_UNWANTED_BYTES = 1024
+MAX_PAGE = 1_000
 
 SCHEMAS: dict[str, Any] = {}
 _JSON = "application/json"
@@ -79,7 +79,7 @@ def _with_portable_patterns(schema: object) -> Any:
 
 
 def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
-    """A dependency. Name it after the caller, so that a refused request's body is never read."""
+    """A dependency. List it after the credential's, so that a refused body is never read."""
 
     async def read(request: Request) -> bytearray:
         too_large = HTTPException(413, f"the body is over the limit of {limit:,} bytes")
@@ -101,16 +101,6 @@ def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
             raise InputError(_name_the_field(str(error), shape)) from None
 
     return Depends(parse)
-
-
-async def refuse_body(request: Request) -> None:
-    """For a route that takes none. Many clients can't POST without one, so `{}` passes."""
-    data = b""
-    async for chunk in request.stream():
-        if len(data := data + chunk) > _MAX_UNWANTED_BYTES:
-            break
-    if len(data) > _MAX_UNWANTED_BYTES or b"".join(data.split()) not in (b"", b"{}"):
-        raise InputError("this call takes no body, or only {}")
 
 
 def _name_the_field(complaint: str, shape: type[Body]) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from solders.pubkey import Pubkey
 
 from moorlog.errors import InputError
+from moorlog.memory import grants
 from moorlog.memory.vault import Vault
 from moorlog.store import access, api_keys
 from moorlog.store.access import Grant
@@ -45,9 +46,11 @@ class KeyList(msgspec.Struct, frozen=True):
 def create(vault: Vault, owner: Pubkey, grant: Grant | None = None) -> NewKey:
     key_id = secrets.token_hex(8)
     key = f"{PREFIX}{key_id}_{secrets.token_hex(32)}"
-    digest = _digest(vault, str(owner), key)
+    digest, made_with = _digest(vault, str(owner), key), grant.key_id if grant else None
     with vault.engine.begin() as db:
-        added = api_keys.add(db, key_id, str(owner), digest, MAX_LIVE_KEYS, grant)
+        access.lock(db, str(owner))
+        grants.hold(db, grant)
+        added = api_keys.add(db, key_id, str(owner), digest, made_with, MAX_LIVE_KEYS)
     if added is None:
         raise InputError(f"an owner may have {MAX_LIVE_KEYS} keys at once: revoke one first")
     return NewKey(**msgspec.structs.asdict(_view(added)), key=key)
@@ -94,7 +97,7 @@ def revoke(
 ) -> list[str] | None:
     """Returns the ids that were live until now: the key's, and those of its descendants.
 
-    None if this owner, or without one anybody, has no such key.
+    None if there is no such key, or if `owner` is given and the key is not theirs.
     """
     if not _ID.fullmatch(key_id):
         return None
@@ -103,7 +106,7 @@ def revoke(
         if held is None or (owner and held.owner != str(owner)):
             return None
         access.lock(db, held.owner)
-        access.hold(db, grant)
+        grants.hold(db, grant)
         return api_keys.revoke(db, [key_id])
 
 

@@ -15,12 +15,12 @@ from solders.pubkey import Pubkey
 
 from moorlog.crypto.keys import RootSecret
 from moorlog.errors import InputError, UnavailableError
+from moorlog.memory.grants import CredentialError
 from moorlog.settings import ApiSettings, private_url
-from moorlog.store.access import CredentialError
 
 log = structlog.get_logger()
 
-# None that is keyed by a shared secret: the issuer's keys are public.
+# No HMAC algorithm: the issuer's keys are public, so anyone could sign with one of those.
 _ALGORITHMS = [
     "EdDSA",
     *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
@@ -107,9 +107,10 @@ class Issuer:
 
 
 def address_of(secret: RootSecret, issuer: str, subject: str) -> Pubkey:
-    """A keyed hash, so unlinkable; and off the ed25519 curve, so without a private key.
+    """The owner for an account. Nobody can trace it back to the account, or sign for it.
 
-    It is of the subject and not the e-mail address, which can change hands.
+    It is a keyed hash that lies off the ed25519 curve. It hashes the subject and not the e-mail
+    address, which can change hands.
     """
     attempts = (json.dumps([issuer, subject, attempt]).encode() for attempt in count())
     addresses = (Pubkey(secret.digest("oidc owner", attempt)) for attempt in attempts)

@@ -1,4 +1,4 @@
-"""The expiring token that a sign-in gives. Discarding a master key ends all of its tokens."""
+"""Who may sign in, and the token that they get. Discarding a master key ends its tokens."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,10 @@ from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
 from moorlog.crypto.keys import MasterKeys
-from moorlog.store import sign_ins
+from moorlog.errors import MoorlogError
+from moorlog.memory.grants import SuspendedError
+from moorlog.settings import ApiSettings
+from moorlog.store import sign_ins, suspensions
 
 _ALGORITHM = "HS256"
 
@@ -19,6 +22,23 @@ class Session(msgspec.Struct, frozen=True, rename="camel"):
     token: str
     owner: str
     expires_at: datetime
+
+
+class SignUpClosedError(MoorlogError):
+    def __init__(self, owner: Pubkey) -> None:
+        super().__init__(f"sign-up is closed: ask the operator to add the owner {owner}")
+
+
+def sign_in(
+    db: Connection, master_keys: MasterKeys, owner: Pubkey, settings: ApiSettings
+) -> Session:
+    """Let in an owner who is known and not suspended, or a stranger while sign-up is open."""
+    address = str(owner)
+    if suspensions.is_suspended(db, address):
+        raise SuspendedError
+    if not (sign_ins.is_known(db, address) or sign_ins.sign_up(db, address, settings.max_sign_ups)):
+        raise SignUpClosedError(owner)
+    return start(db, master_keys, owner, settings.session_lifetime)
 
 
 def start(db: Connection, master_keys: MasterKeys, owner: Pubkey, seconds: float) -> Session:

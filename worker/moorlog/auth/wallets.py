@@ -16,7 +16,7 @@ from solders.pubkey import Pubkey
 from solders.signature import Signature
 
 from moorlog.crypto.keys import RootSecret
-from moorlog.store.access import CredentialError
+from moorlog.memory.grants import CredentialError
 
 LIFETIME = timedelta(minutes=5)
 
@@ -76,5 +76,5 @@ def check(secret: RootSecret, url: str, message: str, signature: str) -> Answere
 def _compose(secret: RootSecret, url: str, owner: Pubkey, nonce: str, issued_at: datetime) -> str:
     fields = {"domain": urlsplit(url).netloc, "url": url, "owner": owner}
     times = {"issued_at": issued_at, "expires_at": issued_at + LIFETIME}
-    seal = secret.digest("challenge", _MESSAGE.format(nonce=nonce, **fields, **times).encode())
-    return _MESSAGE.format(nonce=nonce + seal[:16].hex(), **fields, **times)
+    tag = secret.digest("challenge", _MESSAGE.format(nonce=nonce, **fields, **times).encode())
+    return _MESSAGE.format(nonce=nonce + tag[:16].hex(), **fields, **times)

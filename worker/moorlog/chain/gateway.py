@@ -25,7 +25,7 @@ Commitment = Literal["confirmed", "finalized"]
 _ACCOUNTS_PER_REQUEST = 100
 _STATUSES_PER_REQUEST = 256
 _SIGNATURES_PER_REQUEST = 1000
-# A provider's plan may allow fewer keys in a request than a node does, and has a round number.
+# A provider's plan may allow fewer keys in a request than a node does. These sizes are tried.
 _PLAN_CAPS = (100, 50, 20, 10, 5, 2, 1)
 _CAP_LIFETIME = 3600
 

@@ -133,7 +133,7 @@ class Parcel(Generic[T]):
 
 
 def pack(jobs: Sequence[Job[T]], version: Version, signers: int) -> Iterator[Parcel[T]]:
-    """Commits come first and apart from opens, so a payer too poor for rent still pays for them.
+    """Jobs that open an account go last and apart, so a payer who lacks rent still sends the rest.
 
     A job too large for any transaction gets one to itself, which the node will refuse.
     """

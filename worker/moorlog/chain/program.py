@@ -12,6 +12,8 @@ from solders.instruction import AccountMeta, Instruction
 from solders.pubkey import Pubkey
 from solders.system_program import ID as SYSTEM_PROGRAM
 
+from moorlog.proof.tree import split_hashes
+
 
 def _discriminator(name: str) -> bytes:
     return sha256(name.encode()).digest()[:8]
@@ -82,8 +84,7 @@ class Commit:
         if len(data) < _COMMIT_HEAD.size or not data.startswith(_COMMIT):
             return None
         _, old_count, new_count, new_root, length = _COMMIT_HEAD.unpack_from(data)
-        hashes = data[_COMMIT_HEAD.size :][: 32 * length]
-        proof = [hashes[at : at + 32] for at in range(0, len(hashes), 32)]
+        proof = split_hashes(data[_COMMIT_HEAD.size :][: 32 * length])
         return cls(old_count, new_count, new_root, proof)
 
 

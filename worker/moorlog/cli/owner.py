@@ -7,7 +7,7 @@ from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.errors import InputError
 from moorlog.settings import DatabaseSettings
-from moorlog.store import admission, suspensions
+from moorlog.store import sign_ins, suspensions
 
 
 @click.group("owner")
@@ -21,7 +21,7 @@ def suspend(owner: Pubkey) -> None:
     """Refuse every request and sign-in of OWNER's, at once. Their log is kept, and anchored."""
     with open_database(DatabaseSettings.load()).begin() as db:
         is_new = suspensions.suspend(db, str(owner))
-        is_known = admission.is_known(db, str(owner))
+        is_known = sign_ins.is_known(db, str(owner))
     click.echo(f"Suspended {owner}." if is_new else f"{owner} was suspended already.")
     if not is_known:
         click.echo("This owner has no log, key or sign-up here: check the address.", err=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 import msgspec
@@ -14,19 +13,14 @@ from moorlog.chain.keys import parse_pubkey
 from moorlog.errors import InputError
 
 
-class _Key(click.ParamType):  # type: ignore[type-arg]
-    name = "key"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> Pubkey:
-        try:
-            return parse_pubkey(value, "it")
-        except InputError as error:
-            self.fail(str(error), param, ctx)
+def key(text: str) -> Pubkey:
+    try:
+        return parse_pubkey(text, "it")
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
 
 
-KEY = _Key()
+KEY = click.types.convert_type(key)  # `--help` calls it by the function's name
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 
 

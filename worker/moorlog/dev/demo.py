@@ -1,4 +1,4 @@
-"""What `moorlog demo` shows. Every line of it is checked, and a surprise is an error."""
+"""What `moorlog demo` shows. It checks each thing that it prints, and fails if one is untrue."""
 
 import textwrap
 import time

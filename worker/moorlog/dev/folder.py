@@ -61,7 +61,7 @@ class Folder:
         return ports
 
     def _claim(self) -> None:
-        """Make the folder, or check that nothing of another's would be overwritten in it."""
+        """Make the folder, or check that no file of the user's would be overwritten in it."""
         if not self.path.exists():
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.path / ".gitignore").write_text("*\n")  # it will hold keys

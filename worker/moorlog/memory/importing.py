@@ -1,9 +1,9 @@
 """Importing a file: check all of it, then append it in chunks.
 
 A memory's salt is a keyed hash of the file's fingerprint and the record's place in it. To anyone
-without the root secret that is as good as random, yet importing the same records again gives the
-same leaves, which the logs already hold. So a rerun adds only what is missing, with no progress
-record that a crash or a restore could leave out of step.
+without the root secret that is as good as random. But importing the same file again gives the same
+leaves, so a rerun adds only those that are missing. No record of progress is kept, which a crash or
+a restore could leave out of step.
 """
 
 import os
@@ -11,23 +11,20 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from hashlib import sha256
 from tempfile import TemporaryFile
 from typing import IO
-from uuid import UUID
 
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from solders.pubkey import Pubkey
 
-from moorlog.crypto.envelope import Envelope
-from moorlog.crypto.hashes import user_id_of
+from moorlog.memory import writing
 from moorlog.memory.files import Record
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
-from moorlog.store import memories, users
-from moorlog.store.planning import prefer_indexes
+from moorlog.store import memories
+from moorlog.store.appending import Logs
 
 # One chunk is one transaction, during which other writers to the same logs wait.
 _CHUNK_BYTES = 4 * 1024 * 1024
@@ -63,15 +60,15 @@ class _Spool:
             self._fingerprint.update(b"%b%b\0%d\0" % (owner, metadata, len(content)))
             self._fingerprint.update(content.encode())
         iv = os.urandom(12)
-        sealed = iv + self._cipher.encrypt(iv, msgspec.msgpack.encode(chunk), None)
-        self._file.write(_LENGTH.pack(len(sealed)) + sealed)
+        encrypted = iv + self._cipher.encrypt(iv, msgspec.msgpack.encode(chunk), None)
+        self._file.write(_LENGTH.pack(len(encrypted)) + encrypted)
         self.count += len(chunk)
 
     def __iter__(self) -> Iterator[list[_Entry]]:
         self._file.seek(0)
         while head := self._file.read(_LENGTH.size):
-            sealed = self._file.read(*_LENGTH.unpack(head))
-            plain = self._cipher.decrypt(sealed[:12], sealed[12:], None)
+            encrypted = self._file.read(*_LENGTH.unpack(head))
+            plain = self._cipher.decrypt(encrypted[:12], encrypted[12:], None)
             yield msgspec.msgpack.decode(plain, type=list[_Entry])
 
 
@@ -86,16 +83,15 @@ def import_records(
             spool.add(chunk)
         done = added = 0
         chunks = _encrypted(vault, spool)
-        upcoming = [background.submit(partial(next, chunks, None))]
+        upcoming = [background.submit(next, chunks, None)]
 
         def encrypt_next() -> None:
-            """While Postgres indexes a chunk. Any sooner, and both threads would want the GIL."""
-            upcoming.append(background.submit(partial(next, chunks, None)))
+            """Runs while Postgres indexes a chunk. Any sooner, both threads would want the GIL."""
+            upcoming.append(background.submit(next, chunks, None))
 
         while logs := upcoming.pop().result():
             with vault.engine.begin() as db:
-                prefer_indexes(db)
-                added += memories.append_new(db, logs, on_sent=encrypt_next)
+                added += writing.append_many(db, logs, on_sent=encrypt_next)
             done += sum(map(len, logs.values()))
             on_progress(done, spool.count)
     return Imported(memories=done, added=added)
@@ -114,17 +110,11 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[_Entry]]:
         yield chunk
 
 
-def _encrypted(vault: Vault, spool: _Spool) -> Iterator[dict[UUID, list[Envelope]]]:
+def _encrypted(vault: Vault, spool: _Spool) -> Iterator[Logs]:
     """Each chunk's memories, by log."""
     salts = vault.secret.digests("import salt", prefix=spool.fingerprint)
     for chunk in spool:
-        owners = {raw: Pubkey(raw) for raw in {owner for owner, _, _ in chunk}}
-        with vault.engine.begin() as db:
-            prefer_indexes(db)
-            by_owner = users.writing_keys(db, vault.master_keys, owners.values())
-        data_keys = {raw: by_owner[owner] for raw, owner in owners.items()}
-        logs: dict[bytes, list[Envelope]] = defaultdict(list)
-        for (raw, content, metadata), salt in zip(chunk, salts, strict=False):
-            draft = Draft(content, metadata)
-            logs[raw].append(Envelope.encrypt(draft, salt[:SALT_SIZE], data_keys[raw]))
-        yield {user_id_of(owners[raw]): log for raw, log in logs.items()}
+        logs: dict[bytes, list[writing.Salted]] = defaultdict(list)
+        for (owner, content, metadata), salt in zip(chunk, salts, strict=False):
+            logs[owner].append((Draft(content, metadata), salt[:SALT_SIZE], None))
+        yield writing.encrypt_many(vault, {Pubkey(owner): log for owner, log in logs.items()})

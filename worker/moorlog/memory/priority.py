@@ -1,8 +1,8 @@
 """Letting brief requests go ahead of long work.
 
-A process runs one Python thread at a time. A brief request gives that turn up at each of its many
-reads and writes, and would wait for it each time behind any thread that only computes. So long
-work calls `give_way` every few milliseconds. The state is the process's, as that turn is.
+A brief request releases the GIL at each of its many reads and writes, and would wait to get it back
+each time behind any thread that only computes. So long work calls `give_way` every few
+milliseconds. The state here is global because the GIL is.
 """
 
 import time

@@ -13,15 +13,15 @@ from moorlog.memory import priority
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import MEMORY_ID, canonical
 from moorlog.proof.strict_json import count_values, parse_stored
-from moorlog.protocol.views import MemoryView as MemoryView
-from moorlog.store import lookups, pages, users
+from moorlog.protocol.views import MemoryView
+from moorlog.store import memories, pages, users
 from moorlog.store.pages import StoredMemory
 
 _PAGE_SIZE = 500
 PAGE_BYTES = 8 * 1024 * 1024
-# A search reads this much at a time, since it holds several times what it has read.
+# A search reads smaller pages, since its working copies take several times a page's size.
 SCAN_BYTES = 2 * 1024 * 1024
-# `{}` takes far more room parsed than written, so each value counts for this much more.
+# Added for each JSON value, since even `{}` takes far more memory parsed than written.
 _VALUE_BYTES = 16
 
 
@@ -41,7 +41,7 @@ def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
     if not MEMORY_ID.fullmatch(memory_id):
         return None
     with vault.connect() as db:
-        index = lookups.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
+        index = memories.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
     return None if index is None else read_at(vault, owner, range(index, index + 1))[0]
 
 
@@ -76,13 +76,13 @@ def read_at(
     user_id = user_id_of(owner)
     with vault.connect() as db:
         rows = pages.read(db, user_id, indices, most_bytes)
-        data_keys = users.reading_keys(db, vault.master_keys, owner)
+        keyring = vault.keyring(db, owner)
         if len(rows) < len(indices) and not pages.holds(db, user_id, indices[len(rows)]):
             raise _damaged(owner, indices[len(rows)], "it is missing")
     views: list[MemoryView] = []
     for row in rows:
         priority.give_way()
-        most_bytes -= weight(view := _open(owner, data_keys, row))
+        most_bytes -= weight(view := _open(owner, keyring, row))
         if views and most_bytes < 0:
             break
         views.append(view)

@@ -1,15 +1,20 @@
 """The database together with the keys that open it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
+from solders.pubkey import Pubkey
 from sqlalchemy import Connection, Engine
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import open_bucket
-from moorlog.crypto.keys import MasterKeys, RootSecret
+from moorlog.crypto.envelope import DataKey, Keyring
+from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedKey
 from moorlog.settings import VaultSettings
-from moorlog.store import keys
+from moorlog.store import keys, users
+from moorlog.store.planning import prefer_indexes
 
 
 @dataclass(frozen=True)
@@ -29,5 +34,25 @@ class Vault:
         return cls(engine, master_keys, wrapped.unwrap(master_keys))
 
     def connect(self) -> Connection:
-        """Each statement is its own transaction, so no rollback drops the prepared ones."""
+        """In autocommit, since psycopg forgets its prepared statements at every rollback."""
         return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+
+    def keyring(self, db: Connection, owner: Pubkey) -> Keyring:
+        return {key.id: self.unwrap(owner, key) for key in keys.read(db, [user_id_of(owner)])}
+
+    def writing_keys(self, owners: Collection[Pubkey]) -> dict[Pubkey, WrappedKey]:
+        """A data key for each owner. One who has never written gets a user and a key."""
+        owner_of = {user_id_of(owner): owner for owner in owners}
+        with self.engine.begin() as db:
+            prefer_indexes(db)
+            held = {key.user_id: key for key in keys.read(db, owner_of)}
+            if missing := owner_of.keys() - held.keys():
+                master_key_id = keys.hold_master_key_id(db)
+                added = users.add(db, [owner_of[user_id] for user_id in missing])
+                new = [WrappedKey.generate(each, self.master_keys, master_key_id) for each in added]
+                keys.put(db, new)
+                held |= {key.user_id: key for key in keys.read(db, missing)}
+        return {owner: held[user_id] for user_id, owner in owner_of.items()}
+
+    def unwrap(self, owner: Pubkey, key: WrappedKey) -> DataKey:
+        return DataKey(key.id, owner, key.unwrap(self.master_keys))

@@ -1,23 +1,31 @@
-"""Remembering one memory. This touches Postgres alone: not the chain, and not the broker."""
+"""Encrypting and appending memories. This needs Postgres alone: no chain, and no broker."""
 
 import os
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
 from moorlog.crypto.envelope import DataKey, Envelope
 from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import WrappedKey
 from moorlog.errors import InputError, MoorlogError
-from moorlog.memory import reading
+from moorlog.memory import grants, reading
+from moorlog.memory.grants import QuotaError
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft, draft
 from moorlog.protocol.views import Receipt
-from moorlog.store import appending, keys, lookups, users
-from moorlog.store.access import Grant, QuotaError
+from moorlog.store import appending, memories, users
+from moorlog.store.access import Grant
+from moorlog.store.appending import Logs
+from moorlog.store.planning import prefer_indexes
 
-# A stale key costs one more try, and a rotation that ends meanwhile another.
+# A cached data key may be stale, and so may the next if a rotation ends just then.
 _TRIES = 3
+
+# A checked memory, its salt, and the key that recognises a repeat of its request, if any.
+Salted = tuple[Draft, bytes, bytes | None]
 
 
 class KeyReusedError(InputError):
@@ -38,10 +46,10 @@ def remember(
     if isinstance(metadata, dict) and metadata.get("supersedes"):
         _check_held(vault, owner, metadata["supersedes"])
     if idempotency_key is None:
-        return _append(vault, owner, checked, None, grant)
+        return _append_one(vault, owner, checked, None, grant)
     request_key = vault.secret.digest("request key", bytes(owner) + idempotency_key.encode())
     try:
-        return _append(vault, owner, checked, request_key, grant)
+        return _append_one(vault, owner, checked, request_key, grant)
     except (appending.RepeatedRequestError, QuotaError):
         # The write that filled the quota may be the very one that is being repeated.
         if first := _first_receipt(vault, owner, checked, request_key):
@@ -49,43 +57,69 @@ def remember(
         raise
 
 
+def encrypt_many(vault: Vault, logs: Mapping[Pubkey, Sequence[Salted]]) -> Logs:
+    """The first half of writing many memories. It locks no log, so it holds up no other writer."""
+    encrypted = {}
+    for owner, wrapped in vault.writing_keys(logs).items():
+        key = vault.unwrap(owner, wrapped)
+        encrypted[wrapped.user_id] = [
+            Envelope.encrypt(checked, salt, key, request_key)
+            for checked, salt, request_key in logs[owner]
+        ]
+    return encrypted
+
+
+def append_many(
+    db: Connection,
+    logs: Logs,
+    grant: Grant | None = None,
+    on_sent: Callable[[], object] = lambda: None,
+) -> int:
+    """The second half, in the caller's transaction. Returns how many memories were new."""
+    prefer_indexes(db)
+    lengths = users.lock(db, logs)
+    if grant:
+        grants.hold(db, grant)
+        grants.require_room(db, grant, sum(map(memories.size_of, logs[user_id_of(grant.owner)])))
+    return appending.append_new(db, logs, lengths, on_sent)
+
+
 def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
     with vault.connect() as db:
-        held = lookups.by_id(db, user_id_of(owner), memory_ids)
+        held = memories.by_id(db, user_id_of(owner), memory_ids)
     for place, memory_id in enumerate(memory_ids):
         if memory_id not in held:
             raise InputError(f"metadata.supersedes[{place}] is not the id of a memory in this log")
 
 
-def _append(
+def _append_one(
     vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes | None, grant: Grant | None
 ) -> Receipt:
     salt = os.urandom(SALT_SIZE)
     for _ in range(_TRIES):
         wrapped, key = _writing_key(vault, owner)
-        sealed = Envelope.encrypt(checked, salt, key, request_key)
-        if (index := appending.append(vault.engine, wrapped, sealed, grant)) is not None:
-            return Receipt(sealed.leaf_hash.hex(), sealed.leaf_hash.hex(), index, salt.hex())
+        memory = Envelope.encrypt(checked, salt, key, request_key)
+        with grants.explaining_refusals():
+            index = appending.append_one(vault.engine, wrapped, memory, grant)
+        if index is not None:
+            return Receipt(memory.leaf_hash.hex(), memory.leaf_hash.hex(), index, salt.hex())
+        with vault.connect() as db:
+            grants.require_room(db, grant, memories.size_of(memory))
         _writing_key.cache_clear()  # what made one key stale has most likely changed them all
     raise MoorlogError("the owner's data key keeps changing; nothing was stored")
 
 
 @lru_cache(maxsize=10_000)
 def _writing_key(vault: Vault, owner: Pubkey) -> tuple[WrappedKey, DataKey]:
-    user_ids = [user_id_of(owner)]
-    with vault.engine.begin() as db:
-        if not (held := keys.read(db, user_ids)):
-            users.writing_keys(db, vault.master_keys, [owner])
-            held = keys.read(db, user_ids)
-    wrapped = held[-1]
-    return wrapped, DataKey(wrapped.id, owner, wrapped.unwrap(vault.master_keys))
+    wrapped = vault.writing_keys([owner])[owner]
+    return wrapped, vault.unwrap(owner, wrapped)
 
 
 def _first_receipt(
     vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes
 ) -> Receipt | None:
     with vault.connect() as db:
-        indices = lookups.by_requests(db, user_id_of(owner), [request_key])
+        indices = memories.by_requests(db, user_id_of(owner), [request_key])
     if not indices:
         return None
     (first,) = reading.read_page(vault, owner, indices[0], 1)

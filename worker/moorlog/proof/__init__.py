@@ -1,1 +1,1 @@
-"""Leaves, trees, bundles and prompts: pure functions, no I/O."""
+"""Leaves, trees and bundles: pure functions, no I/O."""

@@ -29,7 +29,7 @@ Mode = Literal["ranked", "substring"]
 
 MAX_HITS = 1_000
 RANKED_HITS = 10
-# Of one owner, with those that ingest and chat make.
+# For one owner, counting the recalls that ingest and chat make.
 RECALLS_AT_ONCE = 2
 _TURN_WAIT = 20
 _LOAD_WAIT = 15

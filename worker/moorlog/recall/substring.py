@@ -14,7 +14,7 @@ from moorlog.memory import priority, reading
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import Metadata, canonical
 from moorlog.protocol.views import Hit, MemoryView
-from moorlog.store import lookups
+from moorlog.store import memories
 
 # After this long, a search hands back what it has, with the place to go on from.
 SEARCH_SECONDS = 5.0
@@ -93,5 +93,5 @@ def not_superseded(vault: Vault, owner: Pubkey, views: list[MemoryView]) -> list
     if not views:
         return []
     with vault.connect() as db:
-        gone = lookups.superseded_among(db, user_id_of(owner), [view.id for view in views])
+        gone = memories.superseded_among(db, user_id_of(owner), [view.id for view in views])
     return [view for view in views if view.id not in gone]

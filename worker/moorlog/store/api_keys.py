@@ -6,8 +6,6 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.store import access
-from moorlog.store.access import Grant
 from moorlog.store.database import run
 
 
@@ -28,11 +26,9 @@ _PLACE = "revoked_at IS NOT NULL, created_at, id"
 
 
 def add(
-    db: Connection, key_id: str, owner: str, digest: bytes, most_live: int, grant: Grant | None
+    db: Connection, key_id: str, owner: str, digest: bytes, made_with: str | None, most_live: int
 ) -> ApiKey | None:
-    """None if the owner has `most_live` keys that are not revoked."""
-    access.lock(db, owner)
-    access.hold(db, grant)
+    """None if the owner has `most_live` keys that are not revoked. The caller locks access."""
     row = run(
         db,
         f"""
@@ -45,7 +41,7 @@ def add(
         id=key_id,
         owner=owner,
         digest=digest,
-        made_with=grant.key_id if grant else None,
+        made_with=made_with,
         most_live=most_live,
     ).first()
     return ApiKey(*row) if row else None
@@ -70,7 +66,7 @@ def owned_by(db: Connection, owner: str | None) -> list[ApiKey]:
 
 
 def read_page(db: Connection, owner: str, after: Place, limit: int) -> list[ApiKey]:
-    """Live keys, then revoked ones. A revocation moves a key back, so no walk misses it."""
+    """Live keys, then revoked ones. Revoking moves a key later, so paging never skips it."""
     rows = run(
         db,
         f"""
@@ -118,7 +114,7 @@ def unarchived(db: Connection, limit: int) -> list[ApiKey]:
 
 
 def mark_archived(db: Connection, archived: Sequence[ApiKey]) -> None:
-    """A key that was revoked meanwhile stays due."""
+    """A key that was revoked since it was read stays unarchived."""
     if not archived:
         return
     run(

@@ -1,17 +1,26 @@
-"""Appending one memory in one statement, which is its own transaction."""
+"""Appending to logs. The row of a log's user is its lock, which puts its writers in order.
+
+There are two ways, since each takes three times the CPU when it does the other's job:
+`append_one` is one statement, and `append_new` is a COPY inside a longer transaction.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from uuid import UUID
 
 import msgspec
 from psycopg.errors import UniqueViolation
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from moorlog.crypto.envelope import Envelope
 from moorlog.crypto.keys import WrappedKey
-from moorlog.store import access
 from moorlog.store.access import Grant
-from moorlog.store.database import run_alone
+from moorlog.store.database import copy_in, run, run_alone
 from moorlog.store.memories import size_of
 
-# The user's row lock puts writers in order. Access is checked after the wait for that lock.
+# The memories to append to each user's log, in order.
+Logs = Mapping[UUID, Sequence[Envelope]]
+
+# Access is checked in RETURNING, so after any wait for the user's row.
 _APPEND = """
     WITH grown AS (
         UPDATE users SET leaf_count = leaf_count + 1, stored_bytes = stored_bytes + %(size)s
@@ -33,14 +42,28 @@ _APPEND = """
     FROM grown RETURNING leaf_index
 """
 _AS_OPERATOR = {"owner": None, "key_id": None, "sign_in_id": None, "quota_bytes": 2**63 - 1}
+_JSONB_VERSION = b"\x01"
+_COPIED_COLUMNS = {
+    "user_id": "uuid",
+    "leaf_index": "int8",
+    "checksum": "int8",
+    "leaf_hash": "bytea",
+    "data_key_id": "int8",
+    "iv": "bytea",
+    "ciphertext": "bytea",
+    "metadata": "bytea",  # already JSON, so it skips the driver's encoder
+    "request_key": "bytea",
+}
 
 
 class RepeatedRequestError(Exception):
     """The log already holds a memory with this request key."""
 
 
-def append(engine: Engine, key: WrappedKey, memory: Envelope, grant: Grant | None) -> int | None:
-    """Returns the index; or None, with nothing stored, unless Postgres still holds this very key.
+def append_one(
+    engine: Engine, key: WrappedKey, memory: Envelope, grant: Grant | None
+) -> int | None:
+    """Returns the index. None, with nothing stored, if `key` has changed or the quota is full.
 
     So a writer may cache keys: a restore, a rotation or damage is noticed at its next write.
     """
@@ -52,14 +75,68 @@ def append(engine: Engine, key: WrappedKey, memory: Envelope, grant: Grant | Non
     }
     parameters |= grant.parameters | {"quota_bytes": grant.quota_bytes} if grant else _AS_OPERATOR
     try:
-        with access.explaining_refusals():
-            stored = run_alone(engine, _APPEND, parameters)
+        stored = run_alone(engine, _APPEND, parameters)
     except UniqueViolation as error:
         if error.diag.constraint_name == "memories_request":
             raise RepeatedRequestError from None
         raise
-    if stored:
-        return int(stored[0])
-    with engine.connect() as db:
-        access.require_room(db, grant, size_of(memory))
-    return None
+    return int(stored[0]) if stored else None
+
+
+def append_new(
+    db: Connection, logs: Logs, lengths: Mapping[UUID, int], on_sent: Callable[[], object]
+) -> int:
+    """Append those memories that their logs don't hold yet, and return how many.
+
+    `lengths` comes from `users.lock`. `on_sent` is called once the last row is on its way.
+    """
+    held = _held(db, logs)
+    new = {
+        user_id: missing
+        for user_id, offered in logs.items()
+        if (missing := [memory for memory in offered if memory.leaf_hash not in held])
+    }
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for user_id, log in new.items():
+            for index, it in enumerate(log, lengths[user_id]):
+                place = user_id, index, it.checksum(user_id, index)
+                encrypted = it.leaf_hash, it.data_key_id, it.iv, it.ciphertext
+                yield *place, *encrypted, _JSONB_VERSION + it.metadata, it.request_key
+        on_sent()
+
+    copy_in(db, "memories", _COPIED_COLUMNS, rows())
+    run(
+        db,
+        """
+        WITH queued AS (
+            INSERT INTO appends (user_id, from_count, to_count, size)
+            SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+                                 CAST(:to_counts AS bigint[]), CAST(:sizes AS bigint[]))
+            RETURNING user_id, to_count, size
+        )
+        UPDATE users SET leaf_count = to_count, stored_bytes = stored_bytes + size FROM queued
+        WHERE id = user_id AND id = ANY(CAST(:user_ids AS uuid[]))
+        """,
+        user_ids=list(new),
+        from_counts=[lengths[user_id] for user_id in new],
+        to_counts=[lengths[user_id] + len(log) for user_id, log in new.items()],
+        sizes=[sum(map(size_of, log)) for log in new.values()],
+    )
+    return sum(map(len, new.values()))
+
+
+def _held(db: Connection, logs: Logs) -> set[bytes]:
+    found = run(
+        db,
+        """
+        SELECT held.leaf_hash
+        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:joined AS bytea[])) log (user_id, joined),
+             generate_series(1, length(joined), 32) at,
+             LATERAL (SELECT leaf_hash FROM memories WHERE user_id = log.user_id
+                      AND leaf_hash = substring(joined FROM at FOR 32) LIMIT 1) held
+        """,
+        user_ids=list(logs),
+        joined=[b"".join(each.leaf_hash for each in log) for log in logs.values()],
+    )
+    return set(found.scalars())

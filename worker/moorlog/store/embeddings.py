@@ -1,27 +1,19 @@
 """Encrypted embeddings. They go by leaf hash, since a restore may move a memory."""
 
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Collection, Mapping, Sequence
 from uuid import UUID
 
 from sqlalchemy import Connection
 
-from moorlog.crypto.envelope import DataKey
 from moorlog.crypto.hashes import checksum
-from moorlog.errors import DamageError
-from moorlog.store.database import run
+from moorlog.store.database import AnyRow, run
 
 
 def read(
-    db: Connection,
-    user_id: UUID,
-    model: bytes,
-    data_keys: Mapping[int, DataKey],
-    leaves: Collection[bytes],
-) -> dict[bytes, bytes]:
-    """The vectors of those leaves that have one. One that does not decrypt counts as missing."""
-    rows = run(
+    db: Connection, user_id: UUID, model: bytes, leaves: Collection[bytes]
+) -> Sequence[AnyRow]:
+    """Rows of leaf hash, data key id and ciphertext, for those leaves that are embedded."""
+    return run(
         db,
         """
         SELECT stored.* FROM unnest(CAST(:leaves AS bytea[])) wanted, LATERAL (
@@ -32,18 +24,13 @@ def read(
         user_id=user_id,
         model=model,
         leaves=list(leaves),
-    )
-    vectors = {}
-    for leaf, key_id, sealed in rows.all():
-        with suppress(DamageError, KeyError):
-            vectors[leaf] = data_keys[key_id].decrypt_embedding(leaf, model, sealed)
-    return vectors
+    ).all()
 
 
 def write(
-    db: Connection, user_id: UUID, model: bytes, key: DataKey, vectors: Mapping[bytes, bytes]
+    db: Connection, user_id: UUID, model: bytes, key_id: int, by_leaf: Mapping[bytes, bytes]
 ) -> None:
-    leaves = sorted(vectors)  # one order for all writers, so that none can deadlock
+    leaves = sorted(by_leaf)  # one order for all writers, so that none can deadlock
     run(
         db,
         """
@@ -55,27 +42,13 @@ def write(
         """,
         user_id=user_id,
         model=model,
-        key_id=key.id,
+        key_id=key_id,
         leaves=leaves,
-        sealed=[key.encrypt_embedding(leaf, model, vectors[leaf]) for leaf in leaves],
+        sealed=[by_leaf[leaf] for leaf in leaves],
     )
 
 
 def claim(db: Connection, user_id: UUID, model: bytes, chunk: int) -> bool:
-    """Take the embedding of one chunk of a log until commit, unless another process has it."""
+    """Claim one chunk of a log for embedding, until commit. False if another process has it."""
     lock = checksum(b"embeddings", user_id.bytes, model, chunk.to_bytes(8))
     return bool(run(db, "SELECT pg_try_advisory_xact_lock(:lock)", lock=lock).scalar_one())
-
-
-def landmark(db: Connection, user_id: UUID, index: int) -> tuple[int, tuple[bytes, datetime]]:
-    """The log's length, and which write now stands at `index`."""
-    row = run(
-        db,
-        """
-        SELECT leaf_count, leaf_hash, memories.created_at FROM users
-        LEFT JOIN memories ON user_id = id AND leaf_index = :index WHERE id = :user_id
-        """,
-        user_id=user_id,
-        index=index,
-    ).one_or_none()
-    return (row[0], (row[1], row[2])) if row else (0, (b"", datetime.min))

@@ -1,8 +1,7 @@
-"""Appending encrypted memories to logs, and reading them back in ranges."""
+"""Reading the rows of `memories`, and finding them by id or by request. `appending` adds them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
-from typing import NamedTuple, Self
 from uuid import UUID
 
 import msgspec
@@ -12,25 +11,12 @@ from moorlog.crypto.envelope import Envelope
 from moorlog.errors import InputError
 from moorlog.proof.leaf import canonical_of_jsonb
 from moorlog.proof.tree import Span
-from moorlog.store import users
-from moorlog.store.database import copy_in, fetch, run, stream
+from moorlog.store.database import fetch, run, stream
 
 # What a row costs in memory beyond its own bytes. Counting it bounds the rows in a segment too.
 ROW_OVERHEAD = 512
 # SQL for about the `size_of` a stored row.
 ROW_BYTES = f"length(ciphertext) + octet_length(CAST(metadata AS text)) + {ROW_OVERHEAD}"
-_JSONB_VERSION = b"\x01"
-_COPIED_COLUMNS = {
-    "user_id": "uuid",
-    "leaf_index": "int8",
-    "checksum": "int8",
-    "leaf_hash": "bytea",
-    "data_key_id": "int8",
-    "iv": "bytea",
-    "ciphertext": "bytea",
-    "metadata": "bytea",  # already JSON, so it skips the driver's encoder
-    "request_key": "bytea",
-}
 
 
 def size_of(memory: Envelope) -> int:
@@ -38,7 +24,7 @@ def size_of(memory: Envelope) -> int:
 
 
 class Row(msgspec.Struct, frozen=True, gc=False):
-    """A memory in its place."""
+    """A stored memory, with its index in its log."""
 
     leaf_index: int
     checksum: int
@@ -47,95 +33,6 @@ class Row(msgspec.Struct, frozen=True, gc=False):
 
     def is_intact(self, user_id: UUID) -> bool:
         return self.checksum == self.memory.checksum(user_id, self.leaf_index)
-
-
-class _Append(NamedTuple):
-    user_id: UUID
-    from_count: int
-    to_count: int
-    size: int
-
-    @classmethod
-    def of(cls, user_id: UUID, start: int, new: Sequence[Envelope]) -> Self:
-        return cls(user_id, start, start + len(new), sum(map(size_of, new)))
-
-
-def append_new(
-    db: Connection,
-    memories: Mapping[UUID, Sequence[Envelope]],
-    on_sent: Callable[[], object] = lambda: None,
-) -> int:
-    """Append, in order, those memories that their logs don't hold yet. Returns how many.
-
-    `on_sent` is called once, when the work that remains is Postgres's.
-    """
-    lengths = users.lock(db, memories)
-    held = _held(db, memories)
-    runs = [
-        (user_id, lengths[user_id], new)
-        for user_id, offered in memories.items()
-        if (new := [memory for memory in offered if memory.leaf_hash not in held])
-    ]
-
-    def rows() -> Iterator[tuple[object, ...]]:
-        for user_id, start, new in runs:
-            for index, each in enumerate(new, start):
-                yield user_id, index, each.checksum(user_id, index), *_copied(each)
-        on_sent()
-
-    copy_in(db, "memories", _COPIED_COLUMNS, rows())
-    if runs:
-        _record(db, [_Append.of(*each) for each in runs])
-    return sum(len(new) for _, _, new in runs)
-
-
-def _copied(memory: Envelope) -> tuple[bytes, int, bytes, bytes, bytes, bytes | None]:
-    metadata = _JSONB_VERSION + memory.metadata
-    return (
-        memory.leaf_hash,
-        memory.data_key_id,
-        memory.iv,
-        memory.ciphertext,
-        metadata,
-        memory.request_key,
-    )
-
-
-def _held(db: Connection, memories: Mapping[UUID, Sequence[Envelope]]) -> set[bytes]:
-    found = run(
-        db,
-        """
-        SELECT held.leaf_hash
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:joined AS bytea[])) log (user_id, joined),
-             generate_series(1, length(joined), 32) at,
-             LATERAL (SELECT leaf_hash FROM memories WHERE user_id = log.user_id
-                      AND leaf_hash = substring(joined FROM at FOR 32) LIMIT 1) held
-        """,
-        user_ids=list(memories),
-        joined=[b"".join(each.leaf_hash for each in log) for log in memories.values()],
-    )
-    return set(found.scalars())
-
-
-def _record(db: Connection, appends: Sequence[_Append]) -> None:
-    user_ids, from_counts, to_counts, sizes = map(list, zip(*appends, strict=True))
-    run(
-        db,
-        """
-        WITH queued AS (
-            INSERT INTO appends (user_id, from_count, to_count, size)
-            SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
-                                 CAST(:to_counts AS bigint[]), CAST(:sizes AS bigint[]))
-            RETURNING user_id, to_count, size
-        )
-        UPDATE users SET leaf_count = to_count, stored_bytes = stored_bytes + size FROM queued
-        WHERE id = user_id AND id = ANY(CAST(:user_ids AS uuid[]))
-        """,
-        user_ids=user_ids,
-        from_counts=from_counts,
-        to_counts=to_counts,
-        sizes=sizes,
-    )
 
 
 def recount_sizes(db: Connection, user_ids: Collection[UUID]) -> None:
@@ -172,8 +69,8 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
         ends=[span.end for span in spans.values()],
     )
     logs: list[list[Row]] = [[] for _ in spans]
-    for number, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
-        memory = Envelope(leaf, key_id, iv, sealed, _canonical(metadata), request)
+    for number, index, total, created_at, leaf, key_id, iv, cipher, metadata, request in found:
+        memory = Envelope(leaf, key_id, iv, cipher, _canonical(metadata), request)
         logs[number - 1].append(Row(index, total, created_at, memory))
     return dict(zip(spans, logs, strict=True))
 
@@ -190,8 +87,8 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
         at_once=32,
         user_ids=list(user_ids),
     )
-    for user_id, index, total, created_at, leaf, key_id, iv, sealed, metadata, request in found:
-        memory = Envelope(leaf, key_id, iv, sealed, _canonical(metadata), request)
+    for user_id, index, total, created_at, leaf, key_id, iv, cipher, metadata, request in found:
+        memory = Envelope(leaf, key_id, iv, cipher, _canonical(metadata), request)
         yield user_id, Row(index, total, created_at, memory)
 
 
@@ -200,3 +97,62 @@ def _canonical(stored: str) -> bytes:
         return canonical_of_jsonb(stored)
     except InputError:
         return stored.encode()  # no writer stores this, so the checksum will say that it is damaged
+
+
+def by_id(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> dict[str, int]:
+    """The index of each of these memories that the log holds."""
+    rows = run(
+        db,
+        """
+        SELECT leaf_hash, leaf_index FROM memories
+        WHERE user_id = :user_id AND leaf_hash = ANY(CAST(:leaves AS bytea[]))
+        """,
+        user_id=user_id,
+        leaves=list(map(bytes.fromhex, memory_ids)),
+    )
+    return {row.leaf_hash.hex(): row.leaf_index for row in rows}
+
+
+def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> list[int]:
+    """The indices, in order, of those memories that were written under one of these keys."""
+    found = run(
+        db,
+        """
+        SELECT leaf_index FROM memories
+        WHERE user_id = :user_id AND request_key = ANY(CAST(:request_keys AS bytea[]))
+        """,
+        user_id=user_id,
+        request_keys=request_keys,
+    )
+    return sorted(found.scalars())
+
+
+def superseded_among(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> set[str]:
+    """With `user_id` in the WHERE clause, Postgres would scan the whole log."""
+    found = run(
+        db,
+        """
+        SELECT id FROM unnest(CAST(:ids AS text[])) id WHERE (
+            SELECT bool_or(user_id = :user_id) FROM memories
+            WHERE metadata ? 'supersedes' AND metadata -> 'supersedes' ? id)
+        """,
+        user_id=user_id,
+        ids=list(memory_ids),
+    )
+    return set(found.scalars())
+
+
+def length_and_write_at(
+    db: Connection, user_id: UUID, index: int
+) -> tuple[int, tuple[bytes, datetime]]:
+    """The log's length, and the leaf hash and time of the memory that is now at `index`."""
+    row = run(
+        db,
+        """
+        SELECT leaf_count, leaf_hash, memories.created_at FROM users
+        LEFT JOIN memories ON user_id = id AND leaf_index = :index WHERE id = :user_id
+        """,
+        user_id=user_id,
+        index=index,
+    ).one_or_none()
+    return (row[0], (row[1], row[2])) if row else (0, (b"", datetime.min))

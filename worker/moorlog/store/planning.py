@@ -1,13 +1,13 @@
 """Steering Postgres's planner, for connections whose queries all look rows up by key.
 
-Queues go from empty to full between two ANALYZEs, and a prepared plan outlives its table's size. A
-scan that was cheap when it was planned would then be repeated for every log.
+A queue can go from empty to full between two ANALYZEs, and a prepared statement keeps its plan. So
+a table scan that was chosen while the table was small would go on being run, once for every log.
 """
 
 from sqlalchemy import Connection, Engine, event
 
 from moorlog.store.database import driver_of
-from moorlog.store.pooling import Driver
+from moorlog.store.driver import Driver
 
 _BY_INDEX = "SET {0} enable_seqscan = off; SET {0} jit = off"
 
@@ -22,7 +22,7 @@ def tune_for_requests(engine: Engine) -> None:
 
 
 def tune_for_sweeps(engine: Engine) -> None:
-    """Planning a sweep's statements anew would take half the time of a small sweep."""
+    """Also keeps plans: making them anew costs a sweep of 300 logs an eighth more CPU."""
     tune_for_requests(engine)
     _in_each_session(engine, "SET plan_cache_mode = force_generic_plan")
 

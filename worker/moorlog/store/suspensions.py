@@ -83,7 +83,7 @@ def unarchived(db: Connection, limit: int) -> list[Suspension]:
 
 
 def mark_archived(db: Connection, archived: Sequence[Suspension]) -> None:
-    """One that was lifted meanwhile stays due."""
+    """One that was lifted since it was read stays unarchived."""
     if archived:
         run(
             db,

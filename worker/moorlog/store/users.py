@@ -6,10 +6,7 @@ from uuid import UUID
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.crypto.envelope import DataKey
 from moorlog.crypto.hashes import user_id_of
-from moorlog.crypto.keys import MasterKeys, WrappedKey
-from moorlog.store import keys
 from moorlog.store.database import run
 
 
@@ -31,29 +28,6 @@ def add(db: Connection, owners: Collection[Pubkey]) -> list[UUID]:
     return list(added.scalars())
 
 
-def writing_keys(
-    db: Connection, master_keys: MasterKeys, owners: Collection[Pubkey]
-) -> dict[Pubkey, DataKey]:
-    """A data key for each owner, making the user if there is none."""
-    owner_of = {user_id_of(owner): owner for owner in owners}
-    wrapped = {key.user_id: key for key in keys.read(db, owner_of)}
-    if missing := owner_of.keys() - wrapped.keys():
-        master_key_id = keys.hold_master_key_id(db)
-        added = add(db, [owner_of[user_id] for user_id in missing])
-        keys.put(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in added])
-        wrapped |= {key.user_id: key for key in keys.read(db, missing)}
-    return {
-        owner: DataKey(wrapped[user_id].id, owner, wrapped[user_id].unwrap(master_keys))
-        for user_id, owner in owner_of.items()
-    }
-
-
-def reading_keys(db: Connection, master_keys: MasterKeys, owner: Pubkey) -> dict[int, DataKey]:
-    """All of an owner's data keys, by id. A restore can leave an owner with more than one."""
-    wrapped = keys.read(db, [user_id_of(owner)])
-    return {key.id: DataKey(key.id, owner, key.unwrap(master_keys)) for key in wrapped}
-
-
 def lock(db: Connection, user_ids: Collection[UUID]) -> dict[UUID, int]:
     """Keep other writers off these logs until commit, and return their lengths."""
     rows = run(
@@ -69,6 +43,10 @@ def lock(db: Connection, user_ids: Collection[UUID]) -> dict[UUID, int]:
 
 def leaf_count(db: Connection, user_id: UUID) -> int | None:
     return run(db, "SELECT leaf_count FROM users WHERE id = :id", id=user_id).scalar()
+
+
+def stored_bytes(db: Connection, user_id: UUID) -> int:
+    return run(db, "SELECT stored_bytes FROM users WHERE id = :id", id=user_id).scalar() or 0
 
 
 def totals(db: Connection) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any, get_type_hints
 
 import msgspec
+from pydantic.alias_generators import to_camel
 from solders.hash import Hash, ParseHashError
 from solders.pubkey import Pubkey
 from solders.signature import Signature
@@ -25,7 +26,7 @@ class Dispatcher:
         self._node = node
         self._lock = threading.Lock()
         self._methods = {
-            prefix + _camel_case(name): _Method(function)
+            prefix + to_camel(name): _Method(function)
             for prefix, group in (("", Reads(node)), ("", Writes(node)), ("local_", Controls(node)))
             for name, function in inspect.getmembers(group, inspect.ismethod)
             if not name.startswith("_")
@@ -107,11 +108,6 @@ def _from_base58(kind: type[Pubkey | Signature | Hash], text: str) -> object:
         return kind.from_string(text)
     except ParseHashError as error:
         raise ValueError(error) from None
-
-
-def _camel_case(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)
 
 
 def _failure(request_id: object, error: RpcError) -> dict[str, object]:

@@ -105,14 +105,12 @@ class Node:
     def account(self, address: Pubkey, slot: int) -> Account:
         return self.ledger.account(address, slot) or self.runtime.built_in(address) or NO_ACCOUNT
 
-    def simulate(
-        self, transaction: VersionedTransaction, slot: int, *, check_blockhash: bool = True
-    ) -> Outcome:
-        refusal = self._refusal(transaction, slot, check_blockhash=check_blockhash)
+    def simulate(self, transaction: VersionedTransaction, slot: int) -> Outcome:
+        refusal = self._refusal(transaction, slot)
         return refusal or self.runtime.execute(transaction, self._load(transaction, slot))
 
     def send(self, transaction: VersionedTransaction, preflight_slot: int | None) -> Outcome | None:
-        """Land the transaction if it can land, silently. Only a failed preflight is returned."""
+        """Land the transaction, or drop it in silence. Returns a failed preflight's outcome."""
         accounts = self._load(transaction, self.slot)
         refusal = self._refusal(transaction, self.slot)
         outcome = refusal or self.runtime.execute(transaction, accounts)
@@ -129,7 +127,7 @@ class Node:
     def _passes_as_well(
         self, transaction: VersionedTransaction, accounts: dict[Pubkey, Account], slot: int
     ) -> bool:
-        """Whether `slot` differs only by a richer payer, which spares a second execution."""
+        """Whether it would also pass at `slot`, since nothing but a richer payer differs there."""
         payer, *others = accounts
         return (
             self.accepts(transaction.message.recent_blockhash, slot)
@@ -141,14 +139,10 @@ class Node:
             )
         )
 
-    def _refusal(
-        self, transaction: VersionedTransaction, slot: int, *, check_blockhash: bool = True
-    ) -> Outcome | None:
+    def _refusal(self, transaction: VersionedTransaction, slot: int) -> Outcome | None:
         message = transaction.message
         if isinstance(message, MessageV1) and self.options.v1 != "on":
             return Outcome("UnsupportedVersion")
-        if not check_blockhash:
-            return None
         if not self.accepts(message.recent_blockhash, slot):
             return Outcome("BlockhashNotFound")
         if self.ledger.record(transaction.signatures[0], slot):

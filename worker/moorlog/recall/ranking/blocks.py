@@ -27,8 +27,8 @@ _OVERHEAD = 4096
 @dataclass(frozen=True)
 class Block:
     start: int
-    # The last memory's leaf hash and time, by which a later question knows that it has not moved.
-    landmark: tuple[bytes, datetime]
+    # The last memory's leaf hash and time, which show later whether a restore has moved it.
+    last_write: tuple[bytes, datetime]
     leaves: NDArray[np.uint8]
     ids: Hashes
     texts: list[str]
@@ -49,7 +49,7 @@ class Block:
         gone = (each for view in views for each in view.metadata.get("supersedes", ()))
         return cls(
             start=start,
-            landmark=(leaves[-32:], views[-1].created_at),
+            last_write=(leaves[-32:], views[-1].created_at),
             leaves=np.frombuffer(leaves, np.uint8).reshape(count, 32),
             ids=np.array([hash(view.id) for view in views]),
             texts=texts,
@@ -80,7 +80,7 @@ class Block:
     def followed_by(self, other: Self) -> Self:
         return type(self)(
             start=self.start,
-            landmark=other.landmark,
+            last_write=other.last_write,
             leaves=np.concatenate([self.leaves, other.leaves]),
             ids=np.concatenate([self.ids, other.ids]),
             texts=self.texts + other.texts,

@@ -18,7 +18,7 @@ from moorlog.errors import UnavailableError
 from moorlog.memory import reading
 from moorlog.recall.ranking.blocks import BLOCK, Block
 from moorlog.recall.ranking.vectors import Vectors
-from moorlog.store import embeddings
+from moorlog.store import memories
 
 # A question that has read its log for this long is refused. What it has cached serves the next.
 READ_SECONDS = 60
@@ -43,7 +43,7 @@ class Cache:
         self._logs: LRUCache[Pubkey, _Log] = LRUCache(most_bytes, lambda log: log.size)
         # The logs in the cache, and those being read, so that two questions don't both read one.
         self._in_use: WeakValueDictionary[Pubkey, _Log] = WeakValueDictionary()
-        # One entry for each question under way. Pushing such a log out would free nothing.
+        # The log of each question under way. Evicting one of these would free no memory.
         self._asked: list[_Log] = []
         self._lock = Lock()
 
@@ -84,10 +84,10 @@ class Cache:
         """The log's length. Drops the blocks if a restore has changed what they end with."""
         last = log.blocks[-1] if log.blocks else None
         with self._vectors.vault.connect() as db:
-            length, landmark = embeddings.landmark(
+            length, last_write = memories.length_and_write_at(
                 db, user_id_of(owner), last.end - 1 if last else 0
             )
-        if last and last.landmark != landmark:
+        if last and last.last_write != last_write:
             log.blocks.clear()
         return length
 

@@ -74,7 +74,7 @@ class Ranker:
 def _has_moved(scored: Scored, views: list[MemoryView]) -> bool:
     """Whether a restore has moved cached memories, though it left the last of them in place.
 
-    One that it moved past the end is then seen twice, and one that it swapped is not where it was.
+    A memory that moved past the cached end appears twice. One that was swapped is at a new index.
     """
     ids = np.sort(scored.ids)
     is_repeated = bool((ids[1:] == ids[:-1]).any())

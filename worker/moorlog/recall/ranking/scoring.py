@@ -41,7 +41,7 @@ class Question:
         self._embed = lru_cache(lambda *texts: embedder.embed(texts))
 
     def vectors(self, sample: Block) -> Floats:
-        """That of the whole question, then that of its topic: the same, less its common words."""
+        """Two vectors: the whole question's, and its topic's, which leaves out common words."""
         terms, holders = np.unique(sample.terms.among(self.terms).hashes, return_counts=True)
         enough = max(_COMMON_SHARE * len(sample.texts), _FEWEST_TO_BE_COMMON)
         common = set(terms[holders >= enough].tolist())
@@ -116,9 +116,9 @@ def score(question: Question, blocks: Iterable[Block]) -> Scored | None:
 
 
 def share_of_words(terms: Hashes, postings: Postings, lengths: NDArray[np.int64]) -> Scores:
-    """BM25, over what a memory of average length that holds each term once would score.
+    """BM25, scaled so that a memory of average length that holds each term once scores 1.
 
-    BM25 libraries work a corpus's statistics into their index, which each write would rebuild.
+    BM25 libraries build the corpus's statistics into their index, so each write would rebuild it.
     """
     if not len(postings.hashes):
         return np.zeros(len(lengths))

@@ -31,7 +31,7 @@ def terms_of(folded: str) -> Iterator[int]:
     # A stemmer must not be shared between threads, and is cheap to make without its cache.
     stemmer = Stemmer("english", 0)
     for piece in pieces_of(folded):
-        # Or it would let go of the interpreter at each word, and queue to get it back.
+        # With `concurrent`, it would release the GIL at each word and wait to get it back.
         found = _WORD.findall(piece, concurrent=False)
         stems = stemmer.stemWords([word for _, word in found if word and word not in _STOP_WORDS])
         yield from map(hash, chain(stems, *(_pairs(run) for run, _ in found if run)))
