@@ -86,9 +86,7 @@ class _Turn:
         self._salts = [digest("ingest salt", each + said)[:SALT_SIZE] for each in self._keys]
 
     def stored(self) -> list[Fact]:
-        with self._vault.connect() as db:
-            indices = memories.by_requests(db, self._user_id, self._keys)
-        views = [reading.read_page(self._vault, self._owner, index, 1)[0] for index in indices]
+        views = reading.find_by_requests(self._vault, self._owner, self._keys)
         if any(bytes.fromhex(view.salt) not in self._salts for view in views):
             raise KeyReusedError
         return [

@@ -14,8 +14,8 @@ from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import MEMORY_ID, canonical
 from moorlog.proof.strict_json import count_values, parse_stored
 from moorlog.protocol.views import MemoryView
-from moorlog.store import memories, pages, users
-from moorlog.store.pages import StoredMemory
+from moorlog.store import memories, users
+from moorlog.store.memories import StoredMemory
 
 _PAGE_SIZE = 500
 PAGE_BYTES = 8 * 1024 * 1024
@@ -42,7 +42,14 @@ def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
         return None
     with vault.connect() as db:
         index = memories.by_id(db, user_id_of(owner), [memory_id]).get(memory_id)
-    return None if index is None else read_at(vault, owner, range(index, index + 1))[0]
+    return None if index is None else read_at(vault, owner, [index])[0]
+
+
+def find_by_requests(vault: Vault, owner: Pubkey, request_keys: list[bytes]) -> list[MemoryView]:
+    """The memories that were written under any of these keys, in order."""
+    with vault.connect() as db:
+        indices = memories.by_requests(db, user_id_of(owner), request_keys)
+    return [read_at(vault, owner, [index])[0] for index in indices]
 
 
 def read_page(
@@ -75,9 +82,9 @@ def read_at(
         return []
     user_id = user_id_of(owner)
     with vault.connect() as db:
-        rows = pages.read(db, user_id, indices, most_bytes)
+        rows = memories.read_page(db, user_id, indices, most_bytes)
         keyring = vault.keyring(db, owner)
-        if len(rows) < len(indices) and not pages.holds(db, user_id, indices[len(rows)]):
+        if len(rows) < len(indices) and not memories.holds(db, user_id, indices[len(rows)]):
             raise _damaged(owner, indices[len(rows)], "it is missing")
     views: list[MemoryView] = []
     for row in rows:

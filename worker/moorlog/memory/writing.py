@@ -52,8 +52,10 @@ def remember(
         return _append_one(vault, owner, checked, request_key, grant)
     except (appending.RepeatedRequestError, QuotaError):
         # The write that filled the quota may be the very one that is being repeated.
-        if first := _first_receipt(vault, owner, checked, request_key):
-            return first
+        for first in reading.find_by_requests(vault, owner, [request_key]):
+            if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
+                raise KeyReusedError from None
+            return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt)
         raise
 
 
@@ -113,16 +115,3 @@ def _append_one(
 def _writing_key(vault: Vault, owner: Pubkey) -> tuple[WrappedKey, DataKey]:
     wrapped = vault.writing_keys([owner])[owner]
     return wrapped, vault.unwrap(owner, wrapped)
-
-
-def _first_receipt(
-    vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes
-) -> Receipt | None:
-    with vault.connect() as db:
-        indices = memories.by_requests(db, user_id_of(owner), [request_key])
-    if not indices:
-        return None
-    (first,) = reading.read_page(vault, owner, indices[0], 1)
-    if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
-        raise KeyReusedError
-    return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt)

@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.store.database import run
+from moorlog.store.rows import Rows
 
 
 class ApiKey(msgspec.Struct, frozen=True):
@@ -117,13 +118,13 @@ def mark_archived(db: Connection, archived: Sequence[ApiKey]) -> None:
     """A key that was revoked since it was read stays unarchived."""
     if not archived:
         return
+    states = ((key.id, key.revoked_at is not None) for key in archived)
+    seen = Rows("seen", "key_id text, was_revoked boolean", states)
     run(
         db,
-        """
-        UPDATE api_keys SET archived = true
-        FROM unnest(CAST(:ids AS text[]), CAST(:revoked AS boolean[])) seen (key_id, was_revoked)
+        f"""
+        UPDATE api_keys SET archived = true FROM {seen}
         WHERE id = key_id AND (revoked_at IS NOT NULL) = was_revoked
         """,
-        ids=[key.id for key in archived],
-        revoked=[key.revoked_at is not None for key in archived],
+        **seen.values,
     )

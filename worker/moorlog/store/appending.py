@@ -16,6 +16,7 @@ from moorlog.crypto.keys import WrappedKey
 from moorlog.store.access import Grant
 from moorlog.store.database import copy_in, run, run_alone
 from moorlog.store.memories import size_of
+from moorlog.store.rows import Rows
 
 # The memories to append to each user's log, in order.
 Logs = Mapping[UUID, Sequence[Envelope]]
@@ -106,22 +107,22 @@ def append_new(
         on_sent()
 
     copy_in(db, "memories", _COPIED_COLUMNS, rows())
+    ranges = (
+        (user_id, lengths[user_id], lengths[user_id] + len(log), sum(map(size_of, log)))
+        for user_id, log in new.items()
+    )
+    grown = Rows("grown", "user_id uuid, from_count bigint, to_count bigint, size bigint", ranges)
     run(
         db,
-        """
+        f"""
         WITH queued AS (
-            INSERT INTO appends (user_id, from_count, to_count, size)
-            SELECT * FROM unnest(CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
-                                 CAST(:to_counts AS bigint[]), CAST(:sizes AS bigint[]))
+            INSERT INTO appends (user_id, from_count, to_count, size) SELECT * FROM {grown}
             RETURNING user_id, to_count, size
         )
         UPDATE users SET leaf_count = to_count, stored_bytes = stored_bytes + size FROM queued
-        WHERE id = user_id AND id = ANY(CAST(:user_ids AS uuid[]))
+        WHERE id = user_id AND id = ANY(CAST(:grown_user_id AS uuid[]))
         """,
-        user_ids=list(new),
-        from_counts=[lengths[user_id] for user_id in new],
-        to_counts=[lengths[user_id] + len(log) for user_id, log in new.items()],
-        sizes=[sum(map(size_of, log)) for log in new.values()],
+        **grown.values,
     )
     return sum(map(len, new.values()))
 

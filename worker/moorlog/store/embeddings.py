@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from moorlog.crypto.hashes import checksum
 from moorlog.store.database import AnyRow, run
+from moorlog.store.rows import Rows
 
 
 def read(
@@ -30,21 +31,20 @@ def read(
 def write(
     db: Connection, user_id: UUID, model: bytes, key_id: int, by_leaf: Mapping[bytes, bytes]
 ) -> None:
-    leaves = sorted(by_leaf)  # one order for all writers, so that none can deadlock
+    # Sorted, so that all writers lock rows in one order and none can deadlock.
+    new = Rows("given", "leaf_hash bytea, sealed bytea", sorted(by_leaf.items()))
     run(
         db,
-        """
+        f"""
         INSERT INTO embeddings (user_id, model, data_key_id, leaf_hash, sealed)
-        SELECT :user_id, :model, :key_id, *
-        FROM unnest(CAST(:leaves AS bytea[]), CAST(:sealed AS bytea[]))
+        SELECT :user_id, :model, :key_id, * FROM {new}
         ON CONFLICT (user_id, model, leaf_hash)
         DO UPDATE SET data_key_id = excluded.data_key_id, sealed = excluded.sealed
         """,
         user_id=user_id,
         model=model,
         key_id=key_id,
-        leaves=leaves,
-        sealed=[by_leaf[leaf] for leaf in leaves],
+        **new.values,
     )
 
 

@@ -1,7 +1,8 @@
 """Reading the rows of `memories`, and finding them by id or by request. `appending` adds them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -33,6 +34,20 @@ class Row(msgspec.Struct, frozen=True, gc=False):
 
     def is_intact(self, user_id: UUID) -> bool:
         return self.checksum == self.memory.checksum(user_id, self.leaf_index)
+
+
+class StoredMemory(NamedTuple):
+    """A row with the batch that covers it, if any. `metadata` is JSON as Postgres spells it."""
+
+    leaf_index: int
+    leaf_hash: bytes
+    data_key_id: int
+    iv: bytes
+    ciphertext: bytes
+    metadata: str
+    created_at: datetime
+    batch_id: UUID | None
+    batch_state: str | None
 
 
 def recount_sizes(db: Connection, user_ids: Collection[UUID]) -> None:
@@ -90,6 +105,62 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
     for user_id, index, total, created_at, leaf, key_id, iv, cipher, metadata, request in found:
         memory = Envelope(leaf, key_id, iv, cipher, _canonical(metadata), request)
         yield user_id, Row(index, total, created_at, memory)
+
+
+def read_page(
+    db: Connection, user_id: UUID, indices: Sequence[int], most_bytes: int
+) -> list[StoredMemory]:
+    """These memories in the order given, until one is missing or `most_bytes` is reached.
+
+    The first is always given. The query is recursive so that it stops early: a running sum would
+    measure all the rest too.
+    """
+    rows = fetch(
+        db,
+        """
+        WITH RECURSIVE page AS (
+            SELECT 1 AS place, leaf_index, leaf_hash, data_key_id, iv, ciphertext, spelled,
+                   created_at, length(ciphertext) + octet_length(spelled) AS bytes_so_far
+            FROM (
+                SELECT *, CAST(metadata AS text) AS spelled FROM memories
+                WHERE user_id = :user_id AND leaf_index = (CAST(:indices AS bigint[]))[1] LIMIT 1
+            ) stored
+            UNION ALL
+            SELECT place + 1, stored.*,
+                   bytes_so_far + length(stored.ciphertext) + octet_length(stored.spelled)
+            FROM page, LATERAL (
+                SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext,
+                       CAST(metadata AS text) AS spelled, created_at
+                FROM memories
+                WHERE user_id = :user_id AND leaf_index = (CAST(:indices AS bigint[]))[place + 1]
+                LIMIT 1
+            ) stored
+            WHERE bytes_so_far + length(stored.ciphertext) + octet_length(stored.spelled)
+                  <= :most_bytes
+        )
+        SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, spelled, created_at,
+               batch.id, batch.state
+        FROM page LEFT JOIN LATERAL (
+            SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
+            ORDER BY to_count LIMIT 1
+        ) batch ON true
+        ORDER BY place
+        """,
+        user_id=user_id,
+        indices=list(indices),
+        most_bytes=most_bytes,
+    )
+    return list(map(StoredMemory._make, rows))
+
+
+def holds(db: Connection, user_id: UUID, index: int) -> bool:
+    found = run(
+        db,
+        "SELECT EXISTS (SELECT FROM memories WHERE user_id = :user_id AND leaf_index = :index)",
+        user_id=user_id,
+        index=index,
+    )
+    return bool(found.scalar())
 
 
 def _canonical(stored: str) -> bytes:

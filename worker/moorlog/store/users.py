@@ -8,22 +8,22 @@ from sqlalchemy import Connection
 
 from moorlog.crypto.hashes import user_id_of
 from moorlog.store.database import run
+from moorlog.store.rows import Rows
 
 
 def add(db: Connection, owners: Collection[Pubkey]) -> list[UUID]:
     """Give each new owner a user and an empty log. Returns the users that this call made."""
+    new = Rows("given", "id uuid, owner text", ((user_id_of(each), str(each)) for each in owners))
     added = run(
         db,
-        """
+        f"""
         WITH added AS (
-            INSERT INTO users (id, owner_pubkey)
-            SELECT * FROM unnest(CAST(:ids AS uuid[]), CAST(:owners AS text[])) ORDER BY 1
+            INSERT INTO users (id, owner_pubkey) SELECT * FROM {new} ORDER BY 1
             ON CONFLICT DO NOTHING RETURNING id
         )
         INSERT INTO logs (user_id) SELECT id FROM added RETURNING user_id
         """,
-        ids=[user_id_of(owner) for owner in owners],
-        owners=[str(owner) for owner in owners],
+        **new.values,
     )
     return list(added.scalars())
 
