@@ -4,6 +4,7 @@ from itertools import cycle
 
 import pytest
 
+from moorlog.anchoring.sweep import sweep
 from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Gateway
 from tests.support import proxy as faults
@@ -169,3 +170,19 @@ def test_a_provider_that_takes_no_v1_gets_v0(rig, proxy, refusal, tries):
     rig.drain()
     assert versions_sent(proxy) == [1] * tries + [0]
     assert query(rig.stack, "SELECT v1_refused_at FROM deployment")[0].v1_refused_at
+
+
+def test_a_provider_that_refuses_one_logs_commits_holds_back_no_other(rig, proxy, stack):
+    def refuse_one(call):
+        is_theirs = stack.program.address(shunned) in call.transaction.message.account_keys
+        return faults.error(-32602, "Not allowed")(call) if is_theirs else faults.faithful(call)
+
+    shunned, *others = (rig.write() for _ in range(20))
+    proxy.inject(refuse_one, "sendTransaction")
+    for _ in range(6):
+        others += [rig.write() for _ in range(14)]
+        rig.wait()
+        rig.finalize()
+        sweep(rig.context)
+    assert all(rig.states(owner) == ["finalized"] for owner in others[:19])
+    assert rig.states(shunned) == ["sealed"] and set(versions_sent(proxy)) == {1}

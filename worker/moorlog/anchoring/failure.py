@@ -49,7 +49,6 @@ def is_about_format(refusal: RefusedError) -> bool:
 
 
 def is_about_transaction(refusal: RefusedError) -> bool:
-    """If not, it is the provider's own trouble, which no log is to blame for."""
     return refusal.code == _PREFLIGHT_FAILED or is_about_format(refusal)
 
 

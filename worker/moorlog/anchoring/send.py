@@ -23,16 +23,16 @@ def send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[An
     signatures = [each.attempt.signature for each in stored]
     errors = context.gateway.send_each([each.attempt.transaction for each in stored], min_slot)
     sent = [signature for signature, error in zip(signatures, errors, strict=True) if not error]
-    refused = [
-        each for each in zip(stored, errors, strict=True) if isinstance(each[1], RefusedError)
-    ]
-    reasons, trouble = [], [each for each in errors if each and not isinstance(each, RefusedError)]
-    for outgoing, refusal in refused:
-        assert isinstance(refusal, RefusedError)
-        # Where the node took no transaction and gave no reason, it is the node that is at fault.
-        is_nodes_fault = not (sent or failure.is_about_transaction(refusal))
-        reasons.append(_record_refusal(context, outgoing, refusal, is_nodes_fault))
-        trouble += [refusal] if is_nodes_fault else []
+    reasons, trouble = [], []
+    for outgoing, error in zip(stored, errors, strict=True):
+        if isinstance(error, RefusedError):
+            # If the node took no transaction, and faults none, then the trouble is its own.
+            is_nodes_fault = not (sent or failure.is_about_transaction(error))
+            reasons.append(_record_refusal(context, outgoing, error, is_nodes_fault))
+            if not is_nodes_fault:
+                continue
+        if error:
+            trouble.append(error)
     with context.engine.begin() as db:
         attempts.unclaim(db, signatures, sent)
 

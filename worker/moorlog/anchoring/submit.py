@@ -2,26 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import structlog
 
 from moorlog.anchoring import failure
 from moorlog.anchoring.backend import BACKEND
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
+from moorlog.anchoring.send import send
 from moorlog.anchoring.sign import Outgoing, sign
 from moorlog.anchoring.signers import Signers, load_signers
-from moorlog.chain.errors import ChainError, RefusedError
-from moorlog.chain.packing import Version
-from moorlog.store import attempts, backlog, deployment, logs, sealing
+from moorlog.chain.errors import ChainError
+from moorlog.store import attempts, backlog, logs, sealing
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim
 
 log = structlog.get_logger()
-
-# These say nothing against the transaction: it has landed already, or the node lags.
-_INCONCLUSIVE = (None, "AlreadyProcessed", "BlockhashNotFound")
-_REFUSALS_BEFORE_V0 = 5
 
 
 def submit(context: Context, claims: Sequence[Claim]) -> bool:
@@ -69,7 +64,7 @@ def _submit_page(
         signed, shortfall = sign(context, signers, jobs, min_slot)
     stored = _store(context, signed, [job.tag for job in jobs])
     with _giving_back_on_trouble(context, list(misfits)):
-        refusals = _send(context, stored, min_slot)
+        refusals = send(context, stored, min_slot)
         waiting = BACKEND.resolve(context, misfits)  # last, since it may be slow
     if stored:
         batch_count = sum(len(each.batches) for each in stored)
@@ -98,55 +93,3 @@ def _store(
         sealing.submit(db, signatures)
         sealing.unclaim(db, [batch for batch in claimed if batch not in signatures])
     return stored
-
-
-def _send(context: Context, stored: Sequence[Outgoing], min_slot: int) -> list[Any]:
-    """Returns the errors of the transactions that were refused. `settle` looks after the rest."""
-    signatures = [each.attempt.signature for each in stored]
-    errors = context.gateway.send_each([each.attempt.transaction for each in stored], min_slot)
-    sent = [signature for signature, error in zip(signatures, errors, strict=True) if not error]
-    if sent:
-        context.unexplained_refusals = 0
-    refused = [
-        (outgoing, error)
-        for outgoing, error in zip(stored, errors, strict=True)
-        if isinstance(error, RefusedError)
-    ]
-    unexplained = [each for each in refused if not failure.is_about_transaction(each[1])]
-    reasons = [_record_refusal(context, *each) for each in refused]
-    with context.engine.begin() as db:
-        attempts.unclaim(db, signatures, sent)
-    if unexplained:
-        _note_unexplained_refusal(context, stored[0].version)
-        raise unexplained[0][1]
-    for error in errors:
-        if error and not isinstance(error, RefusedError):
-            raise error
-    return [reason for reason in reasons if reason is not None]
-
-
-def _record_refusal(context: Context, outgoing: Outgoing, refusal: RefusedError) -> Any:
-    attempt, error = outgoing.attempt, failure.reason_for(refusal)
-    if error in _INCONCLUSIVE:
-        return None
-    is_v1_unknown = outgoing.version == 1 and failure.is_about_format(refusal)
-    is_blameless = is_v1_unknown or not failure.is_about_transaction(refusal)
-    at_fault = set() if is_blameless else failure.culprits(error, attempt.batch_ids)
-    with context.engine.begin() as db:
-        failure.fail(db, attempt.signature, "refused", error, at_fault)
-    if is_v1_unknown:
-        _fall_back_to_v0(context)
-    return error
-
-
-def _note_unexplained_refusal(context: Context, version: Version) -> None:
-    """A provider may refuse v1 in words of its own. That shows only in that it keeps refusing."""
-    context.unexplained_refusals += 1
-    if version == 1 and context.unexplained_refusals >= _REFUSALS_BEFORE_V0:
-        _fall_back_to_v0(context)
-
-
-def _fall_back_to_v0(context: Context) -> None:
-    with context.engine.begin() as db:
-        deployment.note_v1_refused(db)
-    log.warning("falling_back_to_v0")
