@@ -14,7 +14,7 @@ from solders.signature import Signature
 from moorlog.chain.program import Program, Registry, UserCommit
 from moorlog.chain.shipped import shipped_program, shipped_program_id
 from moorlog.dev.chain import wire
-from tests.support.local_chain import SOL, as_base64, pay
+from tests.support.local_chain import SOL, pay
 
 PROGRAM_ID = shipped_program_id()
 
@@ -172,13 +172,6 @@ def test_the_upgrade_authority_can_be_read(chain, ask):
 )
 def test_bad_parameters(chain, call):
     assert chain.error_code(*call) == -32602
-
-
-@pytest.mark.parametrize("option", ["sigVerify", "replaceRecentBlockhash", "accounts"])
-def test_a_simulation_refuses_the_options_that_it_lacks(chain, payer, option):
-    transaction = as_base64(chain.sign(payer, [pay(payer)]))
-    config = {"encoding": "base64", option: {"addresses": []} if option == "accounts" else True}
-    assert chain.error_code("simulateTransaction", transaction, config) == -32602
 
 
 def test_spoiled_transactions_are_refused_cleanly(chain, payer):

@@ -105,8 +105,10 @@ class Node:
     def account(self, address: Pubkey, slot: int) -> Account:
         return self.ledger.account(address, slot) or self.runtime.built_in(address) or NO_ACCOUNT
 
-    def simulate(self, transaction: VersionedTransaction, slot: int) -> Outcome:
-        refusal = self._refusal(transaction, slot)
+    def simulate(
+        self, transaction: VersionedTransaction, slot: int, *, check_blockhash: bool = True
+    ) -> Outcome:
+        refusal = self._refusal(transaction, slot, check_blockhash=check_blockhash)
         return refusal or self.runtime.execute(transaction, self._load(transaction, slot))
 
     def send(self, transaction: VersionedTransaction, preflight_slot: int | None) -> Outcome | None:
@@ -139,10 +141,14 @@ class Node:
             )
         )
 
-    def _refusal(self, transaction: VersionedTransaction, slot: int) -> Outcome | None:
+    def _refusal(
+        self, transaction: VersionedTransaction, slot: int, *, check_blockhash: bool = True
+    ) -> Outcome | None:
         message = transaction.message
         if isinstance(message, MessageV1) and self.options.v1 != "on":
             return Outcome("UnsupportedVersion")
+        if not check_blockhash:
+            return None
         if not self.accepts(message.recent_blockhash, slot):
             return Outcome("BlockhashNotFound")
         if self.ledger.record(transaction.signatures[0], slot):

@@ -1,8 +1,9 @@
 """The configuration objects of RPC methods, with a validator's defaults."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from solders.pubkey import Pubkey
 from solders.signature import Signature
 
 from moorlog.dev.chain.wire import BinaryEncoding
@@ -58,11 +59,15 @@ class SendConfig(_Object, frozen=True):
     min_context_slot: Unsigned = 0
 
 
+class SimulatedAccounts(_Object, frozen=True):
+    addresses: tuple[Pubkey, ...]
+
+
 class SimulateConfig(Config, frozen=True):
     encoding: BinaryEncoding = "base58"
     sig_verify: bool = False
     replace_recent_blockhash: bool = False
-    accounts: dict[str, Any] | None = None
+    accounts: SimulatedAccounts | None = None
 
 
 class StatusConfig(_Object, frozen=True):

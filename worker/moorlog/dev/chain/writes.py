@@ -11,8 +11,8 @@ from solders.transaction import VersionedTransaction
 from moorlog.dev.chain import errors, params, wire
 from moorlog.dev.chain.errors import RpcError
 from moorlog.dev.chain.node import Node
-from moorlog.dev.chain.reads import in_context, slot_for
-from moorlog.dev.chain.views import Json, simulation_view
+from moorlog.dev.chain.reads import blockhash_view, in_context, slot_for
+from moorlog.dev.chain.views import Json, account_view, simulation_view
 
 
 class Writes:
@@ -23,22 +23,38 @@ class Writes:
         transaction = self._parse(text, config.encoding)
         commitment = "processed" if config.skip_preflight else config.preflight_commitment
         slot = slot_for(self._node, params.Config(commitment, config.min_context_slot))
-        if all(transaction.verify_with_results()):
-            failure = self._node.send(transaction, None if config.skip_preflight else slot)
+        if config.skip_preflight:
+            if all(transaction.verify_with_results()):
+                self._node.send(transaction, preflight_slot=None)
+        else:
+            _verify(transaction)
+            failure = self._node.send(transaction, preflight_slot=slot)
             if failure and failure.error:
                 message = f"Transaction simulation failed: {errors.describe(failure.error)}"
                 raise RpcError(errors.PREFLIGHT_FAILURE, message, simulation_view(failure))
-        elif not config.skip_preflight:
-            raise RpcError(errors.SIGNATURE_FAILURE, "Transaction signature verification failure")
         return str(transaction.signatures[0])
 
     def simulate_transaction(self, text: str, config: params.SimulateConfig) -> Json:
         transaction = self._parse(text, config.encoding)
-        if config.sig_verify or config.replace_recent_blockhash or config.accounts:
-            message = "the local chain has no sigVerify, replaceRecentBlockhash or accounts"
-            raise RpcError(errors.INVALID_PARAMS, message)
         slot = slot_for(self._node, config)
-        return in_context(slot, simulation_view(self._node.simulate(transaction, slot)))
+        replace = config.replace_recent_blockhash
+        if config.sig_verify:
+            if replace:
+                message = "sigVerify may not be used with replaceRecentBlockhash"
+                raise RpcError(errors.INVALID_PARAMS, message)
+            _verify(transaction)
+        outcome = self._node.simulate(transaction, slot, check_blockhash=not replace)
+        view = simulation_view(outcome)
+        if replace:
+            view["replacementBlockhash"] = blockhash_view(self._node, slot)
+        if config.accounts:
+            shape = params.MultipleAccountsConfig()
+            after = (
+                outcome.writes.get(address) or self._node.account(address, slot)
+                for address in config.accounts.addresses
+            )
+            view["accounts"] = [None if outcome.error else account_view(a, shape) for a in after]
+        return in_context(slot, view)
 
     def request_airdrop(self, address: Pubkey, lamports: params.Unsigned, _: params.Config) -> str:
         faucet = self._node.faucet
@@ -56,3 +72,8 @@ class Writes:
     def _parse(self, text: str, encoding: wire.BinaryEncoding) -> VersionedTransaction:
         knows_v1 = self._node.options.v1 != "unknown"
         return wire.parse_transaction(wire.decode(text, encoding), knows_v1=knows_v1)
+
+
+def _verify(transaction: VersionedTransaction) -> None:
+    if not all(transaction.verify_with_results()):
+        raise RpcError(errors.SIGNATURE_FAILURE, "Transaction signature verification failure")
