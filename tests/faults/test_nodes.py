@@ -6,6 +6,8 @@ from email.utils import format_datetime
 
 import pytest
 
+from moorlog.chain.gateway import Gateway
+from moorlog.chain.reading import read_upgrade_authority
 from moorlog.cli.daemons import _check_before_starting
 from moorlog.store import tallies
 from tests.support import forked
@@ -236,3 +238,18 @@ def test_a_node_that_fails_amid_a_page_is_not_sent_the_rest_and_none_is_signed_t
     proxy.heal()
     rig.drain()
     assert rig.outcomes() == ["finalized"] * len(signed) and rig.lamports_wasted() == 0
+
+
+def test_a_program_whose_deployment_is_not_final_yet_is_not_taken_for_frozen(stack, proxy):
+    def just_deployed(call):
+        is_final = call.params[1]["commitment"] == "finalized"
+        return faults.forgetting()(call) if is_final else faults.faithful(call)
+
+    upgrader = stack.keys.admin.pubkey()
+    stack.rpc("local_setUpgradeAuthority", upgrader)
+    try:
+        proxy.inject(just_deployed, "getMultipleAccounts")
+        with Gateway.at(proxy.url) as gateway:
+            assert read_upgrade_authority(gateway, stack.program.id) == upgrader
+    finally:
+        stack.rpc("local_setUpgradeAuthority", None)

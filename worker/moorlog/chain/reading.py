@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -61,7 +62,8 @@ def read_user_commits(
 def read_upgrade_authority(gateway: Gateway, program_id: Pubkey) -> Pubkey | None:
     """Who can still change the program's rules, if anyone."""
     program_data, _ = Pubkey.find_program_address([bytes(program_id)], _UPGRADEABLE_LOADER)
-    (account,) = gateway.accounts([program_data], "finalized", first_bytes=_PROGRAM_DATA_HEAD)
+    read = partial(gateway.accounts, [program_data], first_bytes=_PROGRAM_DATA_HEAD)
+    account = read("finalized")[0] or read("confirmed")[0]  # it may have just been deployed
     option = account.data[_HAS_AUTHORITY_AT:_PROGRAM_DATA_HEAD] if account else b""
     return Pubkey(option[1:]) if option.startswith(b"\x01") else None
 
