@@ -35,6 +35,11 @@ def in_context(slot: int, value: object) -> Json:
     return {"context": {"slot": slot}, "value": value}
 
 
+def blockhash_view(node: Node, slot: int) -> Json:
+    last_valid = slot - SKIPPED_SLOTS + node.options.blockhash_window
+    return {"blockhash": str(node.blockhash(slot)), "lastValidBlockHeight": last_valid}
+
+
 class Reads:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -68,9 +73,7 @@ class Reads:
 
     def get_latest_blockhash(self, config: Config) -> Json:
         slot = slot_for(self._node, config)
-        blockhash = str(self._node.blockhash(slot))
-        last_valid = slot - SKIPPED_SLOTS + self._node.options.blockhash_window
-        return in_context(slot, {"blockhash": blockhash, "lastValidBlockHeight": last_valid})
+        return in_context(slot, blockhash_view(self._node, slot))
 
     def is_blockhash_valid(self, blockhash: Hash, config: Config) -> Json:
         slot = slot_for(self._node, config)
