@@ -96,7 +96,7 @@ def test_a_model_in_a_folder_is_known_by_its_files_and_needs_a_floor(models, tmp
 
 
 def test_the_api_and_the_worker_start_without_importing_a_model_library():
-    script = "import sys, moorlog.api.server, moorlog.anchoring.app; print(*sys.modules)"
+    script = "import sys, moorlog.api.server, moorlog.daemon.app; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "moorlog.recall.search" in imported
     assert not {"ctranslate2", "huggingface_hub", "tokenizers"} & set(imported)
