@@ -11,7 +11,7 @@ from tests.support.waiting import wait_for
 WORKER_THAT_HANGS_ONCE = """
 import os
 from celery import signals
-from moorlog.anchoring import daemon
+from moorlog.daemon import worker
 from moorlog.cli import main
 
 @signals.task_received.connect
@@ -19,7 +19,7 @@ def hang(sender, **_):
     signals.task_received.disconnect(hang)
     sender.hub.call_soon(os.read, os.pipe()[0], 1)
 
-daemon._LONGEST_TURN = 3
+worker._LONGEST_TURN = 3
 main()
 """
 

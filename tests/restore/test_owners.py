@@ -148,8 +148,8 @@ def test_a_log_that_was_committed_to_a_strangers_account_is_anchored_in_its_own(
     root = root_of([bytes.fromhex(each.id) for each in receipts])
     signature, slot = commit_by_hand(stack, stranger, Commit(0, 2, root, []))
     with stack.engine.begin() as db:
-        batch = batches.Finalized(user_id_of(owner), 0, 2, root, signature, slot)
-        batches.add_finalized(db, [batch])
+        batch = user_id_of(owner), 0, 2, root, "finalized", signature, slot, False
+        batches.add_known(db, [batch])
     archive(stack)
     misname_in_archive(stack, {owner: stranger})
     rename(stack, owner, stranger)
