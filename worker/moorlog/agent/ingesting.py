@@ -90,7 +90,7 @@ class _Turn:
         if any(bytes.fromhex(view.salt) not in self._salts for view in views):
             raise KeyReusedError
         return [
-            Fact(view.id, view.leaf_hash, view.leaf_index, view.salt, view.content, view.metadata)
+            Fact(view.id, view.leaf_hash, view.leaf_index, view.salt, view.metadata, view.content)
             for view in views
         ]
 

@@ -15,6 +15,7 @@ from moorlog.memory import grants, reading
 from moorlog.memory.grants import QuotaError
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft, draft
+from moorlog.proof.strict_json import parse_stored
 from moorlog.protocol.views import Receipt
 from moorlog.store import appending, memories, users
 from moorlog.store.access import Grant
@@ -55,7 +56,7 @@ def remember(
         for first in reading.find_by_requests(vault, owner, [request_key]):
             if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
                 raise KeyReusedError from None
-            return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt)
+            return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt, first.metadata)
         raise
 
 
@@ -104,7 +105,8 @@ def _append_one(
         with grants.explaining_refusals():
             index = appending.append_one(vault.engine, wrapped, memory, grant)
         if index is not None:
-            return Receipt(memory.leaf_hash.hex(), memory.leaf_hash.hex(), index, salt.hex())
+            leaf, metadata = memory.leaf_hash.hex(), parse_stored(checked.metadata.decode())
+            return Receipt(leaf, leaf, index, salt.hex(), metadata)
         with vault.connect() as db:
             grants.require_room(db, grant, memories.size_of(memory))
         _writing_key.cache_clear()  # what made one key stale has most likely changed them all

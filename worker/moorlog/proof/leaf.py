@@ -87,12 +87,18 @@ def draft(content: object, metadata: object = None) -> Draft:
         return Draft(content, b"{}")
     if not isinstance(metadata, dict):
         raise InputError("metadata must be a JSON object")
-    _check_value(metadata, depth=1)
+    encoded = checked_canonical(metadata)
     if "supersedes" in metadata:
         _check_supersedes(metadata["supersedes"])
+    return Draft(content, encoded)
+
+
+def checked_canonical(metadata: Metadata) -> bytes:
+    """The canonical form of an object that is within the limits on metadata."""
+    _check_value(metadata, depth=1)
     encoded = canonical(metadata)
     _check_size("metadata", len(encoded), MAX_METADATA_BYTES)
-    return Draft(content, encoded)
+    return encoded
 
 
 def _check_size(field: str, size: int, limit: int) -> None:

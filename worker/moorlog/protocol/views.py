@@ -13,13 +13,21 @@ class Receipt(msgspec.Struct, frozen=True, rename="camel"):
     leaf_hash: Hash
     leaf_index: Count
     salt: Salt
+    # As it is stored, so with Moorlog's own member.
+    metadata: Metadata
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+
+class Receipts(msgspec.Struct, frozen=True):
+    receipts: list[Receipt]
 
 
 class Fact(Receipt, frozen=True, rename="camel"):
     """The receipt of a memory that the server worded, with what it takes to recompute it."""
 
     content: str
-    metadata: Metadata
 
 
 class Ingested(msgspec.Struct, frozen=True):
@@ -36,9 +44,11 @@ class MemoryView(msgspec.Struct, frozen=True, rename="camel"):
     batch_id: str | None
     anchored: bool
     created_at: datetime
+    # The first memory that replaced this one, by its id or by its key. None while this one is live.
+    superseded_by: Hash | None = None
 
 
-class Hit(MemoryView, frozen=True, rename="camel"):
+class Hit(MemoryView, frozen=True, rename="camel", kw_only=True):
     score: float
 
 
