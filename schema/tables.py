@@ -288,6 +288,37 @@ set_aside = Table(
     _now("set_aside_at"),
 )
 
+# In `api_keys` and `suspensions`, a tenant's id stands in `owner_pubkey`.
+tenants = Table(
+    "tenants",
+    schema,
+    _key("id", Text),
+    _required("label", Text),
+    _required("namespace", LargeBinary),  # encrypted
+    _now("created_at"),
+    _required("max_users", BigInteger),
+    Column("max_bytes", BigInteger),
+    _now("changed_at"),
+    _required("user_count", BigInteger, default="0"),
+    _required("counted_bytes", BigInteger, default="0"),  # kept up only while there is a cap
+    _required("archived", Boolean, default="false"),
+    Index("tenants_by_label", "label"),
+    _partial("tenants_with_byte_cap", "id", where="max_bytes IS NOT NULL"),
+    _partial("tenants_to_archive", "id", where="NOT archived"),
+)
+
+# One row for each user of a tenant.
+names = Table(
+    "names",
+    schema,
+    _key("owner_pubkey", Text),
+    _required("tenant_id", Text),
+    _required("encrypted", LargeBinary),
+    _required("archived", Boolean, default="false"),
+    Index("names_by_tenant", "tenant_id", "owner_pubkey"),
+    _partial("names_to_archive", "owner_pubkey", where="NOT archived"),
+)
+
 api_keys = Table(
     "api_keys",
     schema,

@@ -3,15 +3,18 @@
 import hmac
 import re
 import secrets
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
+from moorlog.crypto.keys import RootSecret
 from moorlog.errors import InputError
 from moorlog.memory import grants
 from moorlog.memory.vault import Vault
-from moorlog.store import access, api_keys
+from moorlog.store import access, api_keys, tenants
 from moorlog.store.access import Grant
 
 PREFIX = "moorlog_"
@@ -44,14 +47,18 @@ class KeyList(msgspec.Struct, frozen=True):
 
 
 def create(vault: Vault, owner: Pubkey, grant: Grant | None = None) -> NewKey:
+    with vault.engine.begin() as db:
+        return add(db, vault.secret, str(owner), grant)
+
+
+def add(db: Connection, secret: RootSecret, holder: str, grant: Grant | None = None) -> NewKey:
+    """`holder` is an owner's key; or a tenant's id, which makes this a service key."""
     key_id = secrets.token_hex(8)
     key = f"{PREFIX}{key_id}_{secrets.token_hex(32)}"
-    digest, made_with = _digest(vault, str(owner), key), grant.key_id if grant else None
-    with vault.engine.begin() as db:
-        access.lock(db, str(owner))
-        grants.hold(db, grant)
-        added = api_keys.add(db, key_id, str(owner), digest, made_with, MAX_LIVE_KEYS)
-    if added is None:
+    digest, made_with = _digest(secret, holder, key), grant.key_id if grant else None
+    access.lock(db, holder)
+    grants.hold(db, grant)
+    if (added := api_keys.add(db, key_id, holder, digest, made_with, MAX_LIVE_KEYS)) is None:
         raise InputError(f"an owner may have {MAX_LIVE_KEYS} keys at once: revoke one first")
     return NewKey(**msgspec.structs.asdict(_view(added)), key=key)
 
@@ -60,16 +67,23 @@ def id_of(key: str) -> str:
     return key.removeprefix(PREFIX).partition("_")[0]
 
 
+def holders_of(db: Connection, secret: RootSecret, keys: Iterable[str]) -> dict[str, str]:
+    """Whose each key is. One that is malformed, unknown or revoked is left out."""
+    ids = {key: parts[1] for key in set(keys) if (parts := _KEY.fullmatch(key))}
+    live = api_keys.read_live(db, ids.values()) if ids else {}
+    return {
+        key: held.owner
+        for key, key_id in ids.items()
+        if (held := live.get(key_id))
+        and hmac.compare_digest(held.digest, _digest(secret, held.owner, key))
+    }
+
+
 def owner_of(vault: Vault, key: str) -> Pubkey | None:
-    """None for a key that is malformed, unknown or revoked."""
-    if not (parts := _KEY.fullmatch(key)):
-        return None
+    """None for a key that is malformed, unknown, revoked, or a tenant's."""
     with vault.connect() as db:
-        held = api_keys.read(db, parts[1])
-    if held is None or held.revoked_at is not None:
-        return None
-    is_right = hmac.compare_digest(held.digest, _digest(vault, held.owner, key))
-    return Pubkey.from_string(held.owner) if is_right else None
+        holder = holders_of(db, vault.secret, [key]).get(key)
+    return Pubkey.from_string(holder) if holder and not tenants.is_id(holder) else None
 
 
 def list_keys(vault: Vault, owner: Pubkey | None) -> list[KeyView]:
@@ -110,9 +124,9 @@ def revoke(
         return api_keys.revoke(db, [key_id])
 
 
-def _digest(vault: Vault, owner: str, key: str) -> bytes:
+def _digest(secret: RootSecret, owner: str, key: str) -> bytes:
     """Keyed and bound to the owner, so that writing to Postgres alone opens nobody's log."""
-    return vault.secret.digest("api key", f"{owner} {key}".encode())
+    return secret.digest("api key", f"{owner} {key}".encode())
 
 
 def _view(key: api_keys.ApiKey) -> KeyView:

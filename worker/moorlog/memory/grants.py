@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psycopg
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import MoorlogError
-from moorlog.store import access, users
+from moorlog.store import access, names, users
 from moorlog.store.access import Grant
 
 _NOT_VALID = "the API key or token is wrong, has expired, or was revoked or signed out"
@@ -25,7 +25,7 @@ class CredentialError(MoorlogError):
 
 class SuspendedError(MoorlogError):
     def __init__(self) -> None:
-        super().__init__("the operator has suspended this owner")
+        super().__init__("the operator has suspended this owner, or their tenant")
 
 
 class QuotaError(MoorlogError):
@@ -36,13 +36,27 @@ class QuotaError(MoorlogError):
         )
 
 
-_BY_SQLSTATE = {"ML401": CredentialError, "ML403": SuspendedError}
+class TenantFullError(MoorlogError):
+    def __init__(self, cap: str = "stored bytes") -> None:
+        super().__init__(f"this would pass the tenant's cap on {cap}: ask the operator to raise it")
+
+
+BY_SQLSTATE = {"ML401": CredentialError, "ML403": SuspendedError, "ML413": TenantFullError}
 
 
 def require(db: Connection, grant: Grant) -> None:
     """For reads. It takes no lock."""
     if refusal := access.refusal(db, grant):
-        raise _BY_SQLSTATE[refusal]
+        raise BY_SQLSTATE[refusal]
+
+
+def admit(engine: Engine, grant: Grant | None) -> None:
+    """Before a write: if the grant names a new user, give them one of their tenant's places."""
+    if grant and (name := grant.new_name):
+        with engine.begin() as db:
+            hold(db, grant)
+            if (cap := names.add(db, name.tenant_id, [name])) is not None:
+                raise TenantFullError(f"users, which is {cap:,}")
 
 
 def hold(db: Connection, grant: Grant | None) -> None:
@@ -54,12 +68,12 @@ def hold(db: Connection, grant: Grant | None) -> None:
 
 @contextmanager
 def explaining_refusals() -> Iterator[None]:
-    """Turns a failure of the SQL function `hold_access` into the error that it stands for."""
+    """Turns a refusal by the SQL functions `hold_access` and `count_bytes` into its error."""
     try:
         yield
     except (DBAPIError, psycopg.Error) as error:
         cause = getattr(error, "orig", error)
-        if refusal := _BY_SQLSTATE.get(getattr(cause, "sqlstate", "")):
+        if refusal := BY_SQLSTATE.get(getattr(cause, "sqlstate", "")):
             raise refusal from None
         raise
 

@@ -1,10 +1,11 @@
 """The check of a credential against `api_keys`, `sign_ins` and `suspensions`, and its lock.
 
-A write holds a shared lock on its owner's access from the check until it commits. Whatever ends
-access takes the same lock exclusively. So once a revocation, a sign-out or a suspension has
-returned, no request that it covers can commit, however long ago that request began.
+A write holds a shared lock on its owner's access, and on their tenant's, from the check until it
+commits. Whatever ends access takes the same lock exclusively. So once a revocation, a sign-out or a
+suspension has returned, no request that it covers can commit, however long ago that request began.
 """
 
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +13,18 @@ import msgspec
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.store.database import run
+from moorlog.crypto.names import Name
+from moorlog.store.database import fetch, run
+from moorlog.store.rows import Rows
+
+_CHECK_ALL = """
+    SELECT access_refusal(owner, key_id, sign_in_id),
+           (SELECT tenant_id FROM names WHERE owner_pubkey = owner)
+    FROM unnest(CAST(:given_owner AS text[]), CAST(:given_key_id AS text[]),
+                CAST(:given_sign_in_id AS uuid[]))
+         WITH ORDINALITY given (owner, key_id, sign_in_id, place)
+    ORDER BY place
+"""
 
 
 class Grant(msgspec.Struct, frozen=True):
@@ -21,11 +33,32 @@ class Grant(msgspec.Struct, frozen=True):
     owner: Pubkey
     quota_bytes: int
     key_id: str | None = None
-    sign_in_id: UUID | None = None
+    sign_in_id: UUID | None = None  # a tenant's token has both: it ends with the key that made it
+    tenant_id: str | None = None
+    is_from_service_key: bool = False
+    new_name: Name | None = None  # if the tenant has no such user yet; see `grants.admit`
 
     @property
     def parameters(self) -> dict[str, Any]:
         return {"owner": str(self.owner), "key_id": self.key_id, "sign_in_id": self.sign_in_id}
+
+
+class TenantGrant(msgspec.Struct, frozen=True):
+    """What a service key allows when it names no user."""
+
+    tenant_id: str
+    key_id: str
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {"owner": self.tenant_id, "key_id": self.key_id, "sign_in_id": None}
+
+
+def check_all(db: Connection, grants: Sequence[Grant | TenantGrant]) -> Sequence[tuple[Any, ...]]:
+    """For each grant, its `refusal`, and the id of the tenant that has its owner as a user."""
+    asked = (each.parameters.values() for each in grants)
+    given = Rows("given", "owner text, key_id text, sign_in_id uuid", map(tuple, asked))
+    return fetch(db, _CHECK_ALL, **given.values)
 
 
 def refusal(db: Connection, grant: Grant) -> str | None:
@@ -41,7 +74,7 @@ def hold(db: Connection, grant: Grant) -> None:
 
 
 def lock(db: Connection, owner: str) -> None:
-    """Before changing an owner's access: wait for the writes that are committing."""
+    """Before changing an owner's or a tenant's access: wait for the writes that are committing."""
     run(
         db,
         "SELECT pg_advisory_xact_lock(hashtext('moorlog access'), hashtext(:owner))",

@@ -1,18 +1,18 @@
 """API keys. Only a digest of each is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.store.database import run
+from moorlog.store.database import fetch, run
 from moorlog.store.rows import Rows
 
 
 class ApiKey(msgspec.Struct, frozen=True):
     id: str
-    owner: str
+    owner: str  # for a service key, the tenant's id
     digest: bytes
     created_at: datetime
     revoked_at: datetime | None
@@ -51,6 +51,17 @@ def add(
 def read(db: Connection, key_id: str) -> ApiKey | None:
     row = run(db, f"SELECT {_COLUMNS} FROM api_keys WHERE id = :id", id=key_id).first()
     return ApiKey(*row) if row else None
+
+
+def read_live(db: Connection, key_ids: Iterable[str]) -> dict[str, ApiKey]:
+    rows = fetch(
+        db,
+        f"""
+        SELECT {_COLUMNS} FROM api_keys WHERE id = ANY(CAST(:ids AS text[])) AND revoked_at IS NULL
+        """,
+        ids=list(key_ids),
+    )
+    return {row[0]: ApiKey(*row) for row in rows}
 
 
 def owned_by(db: Connection, owner: str | None) -> list[ApiKey]:
