@@ -128,6 +128,18 @@ memories = Table(
         postgresql_with={"fastupdate": "off"},
         postgresql_where=text("metadata ? 'supersedes'"),
     ),
+    Index(
+        "memories_by_key",
+        text("place_digest(user_id, metadata #> '{moorlog,space}', metadata #> '{moorlog,key}')"),
+        "leaf_index",
+        postgresql_where=text("jsonb_typeof(metadata #> '{moorlog,key}') = 'string'"),
+    ),
+    Index(
+        "memories_by_space",
+        text("place_digest(user_id, metadata #> '{moorlog,space}', NULL)"),
+        "leaf_index",
+        postgresql_where=text("jsonb_typeof(metadata #> '{moorlog,space}') = 'string'"),
+    ),
 )
 
 # A cache for ranked recall. It refers to nothing, and may be emptied at any time.

@@ -1,4 +1,4 @@
-"""Sign-ins that can end, keys that know their maker, suspensions, owners' sizes, and tenants."""
+"""Ending access, each owner's size, tenants, and finding memories by key and by space."""
 
 from alembic import op
 
@@ -68,7 +68,8 @@ BEGIN
         RETURN NULL;
     END IF;
     FOR grown IN
-        SELECT (SELECT tenant_id FROM names WHERE owner_pubkey = owner), sum(size) AS size
+        SELECT (SELECT tenant_id FROM names WHERE owner_pubkey = owner) AS tenant_id,
+               sum(size) AS size
         FROM (SELECT owner_pubkey, stored_bytes FROM new_users
               UNION ALL SELECT owner_pubkey, -stored_bytes FROM old_users) changed (owner, size)
         GROUP BY 1 HAVING sum(size) <> 0 ORDER BY 1
@@ -85,6 +86,24 @@ END $$;
 CREATE TRIGGER users_count_bytes AFTER UPDATE ON users
 REFERENCING OLD TABLE AS old_users NEW TABLE AS new_users
 FOR EACH STATEMENT EXECUTE FUNCTION count_bytes();
+"""
+
+PLACES = """
+-- What the two indexes below hold in place of a space's name and a key. `store/places.py` computes
+-- the same. A member that is not a string, as in some metadata that 0.1 stored, counts as absent.
+CREATE FUNCTION place_digest(user_id uuid, space jsonb, key jsonb) RETURNS bytea
+LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT sha256(uuid_send(user_id)
+        || convert_to(CASE jsonb_typeof(space) WHEN 'string' THEN space #>> '{}' ELSE '' END,
+                      'utf8')
+        || decode('00', 'hex') || convert_to(coalesce(key #>> '{}', ''), 'utf8'))
+$$;
+CREATE INDEX memories_by_key ON memories (
+    place_digest(user_id, metadata #> '{moorlog,space}', metadata #> '{moorlog,key}'), leaf_index
+) WHERE jsonb_typeof(metadata #> '{moorlog,key}') = 'string';
+CREATE INDEX memories_by_space ON memories (
+    place_digest(user_id, metadata #> '{moorlog,space}', NULL), leaf_index
+) WHERE jsonb_typeof(metadata #> '{moorlog,space}') = 'string';
 """
 
 ACCESS = """
@@ -135,4 +154,5 @@ END $$;
 def upgrade() -> None:
     op.execute(TABLES)
     op.execute(TENANTS)
+    op.execute(PLACES)
     op.execute(ACCESS)

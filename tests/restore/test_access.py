@@ -93,7 +93,7 @@ def test_a_suspension_whose_segment_is_lost_is_archived_again(stack):
 def test_a_backup_revives_no_token_that_was_signed_out(stack):
     keys, owner = vault_of(stack).master_keys, new_owner()
     with stack.engine.begin() as db:
-        _, sign_in_id = sessions.read(keys, sessions.start(db, keys, owner, 600).token)
+        sign_in_id = sessions.read(keys, sessions.start(db, keys, owner, 600).token).id
     backup = back_up(stack)
     with stack.engine.begin() as db:
         assert sign_ins.end(db, str(owner), sign_in_id)

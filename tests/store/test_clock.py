@@ -26,9 +26,9 @@ def in_five_minutes():
 
 def test_the_rate_limit_recovers_at_once_and_still_limits(stack):
     with a_day_ahead(stack) as db:
-        assert rate_limits.take_turn(db, "owner", 2)
+        assert rate_limits.take_turns(db, "owner", 2)
     with stack.engine.begin() as db:
-        assert [rate_limits.take_turn(db, "owner", 2) for _ in range(3)] == [True, True, False]
+        assert [rate_limits.take_turns(db, "owner", 2) for _ in range(3)] == [True, True, False]
 
 
 def test_a_fresh_challenge_works_and_a_spent_one_stays_spent(stack):

@@ -24,8 +24,8 @@ CATALOG = """
 def test_the_migrations_build_exactly_the_declared_schema(stack):
     with stack.engine.connect() as db:
         migrated = set(run(db, CATALOG).scalars())
-        run(db, "CREATE SCHEMA declared; SET LOCAL search_path = declared")
-        tables.schema.create_all(db)
+        run(db, "CREATE SCHEMA declared; SET LOCAL search_path = declared, public")
+        tables.schema.create_all(db, checkfirst=False)
         assert set(run(db, CATALOG).scalars()) == migrated
     assert len(migrated) > 100
 

@@ -199,6 +199,7 @@ class LlmSettings(SettingsGroup):
     llm_api_key: Token | None = None
     llm_timeout: Seconds = 60
     llm_rate_limit: PerMinute = 120
+    tenant_llm_rate_limit: PerMinute = 6_000
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -222,6 +223,7 @@ class ApiSettings(VaultSettings, ChainSettings, RecallSettings, LlmSettings):
     max_sign_ups: Annotated[int, Field(ge=0)] = 0
     quota_bytes: Annotated[int, Field(ge=1, lt=2**63)] = 4 * 1024**3
     rate_limit: PerMinute = 6_000
+    tenant_rate_limit: PerMinute = 600_000
     sign_in_rate_limit: PerMinute = 300
     session_lifetime: Seconds = 3_600
     oidc_issuer: PrivateUrl | None = None

@@ -9,7 +9,18 @@ from fastapi_offline import FastAPIOffline
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from moorlog.api import agent, failures, health, keys, limits, memories, page, sign_in, wire
+from moorlog.api import (
+    agent,
+    failures,
+    health,
+    keys,
+    limits,
+    memories,
+    page,
+    sign_in,
+    tenants,
+    wire,
+)
 from moorlog.api.shares import Shares
 from moorlog.api.state import State
 
@@ -28,17 +39,17 @@ def create_app(state: State) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.moorlog = state
-    entrance, turn = Depends(limits.wait_to_enter), Depends(limits.wait_for_turn)
     for part in (memories, agent):
-        app.include_router(part.router, dependencies=[entrance, turn])
+        app.include_router(part.router, dependencies=[Depends(limits.wait_for_turn)])
     # These are outside the owner's share, so that the owner can revoke a key that floods it.
-    for part in (sign_in, keys, page):
-        app.include_router(part.router, dependencies=[entrance])
+    for part in (sign_in, keys, tenants, page):
+        app.include_router(part.router, dependencies=[Depends(limits.wait_to_enter)])
     app.include_router(health.router)
     failures.explain_in(app)
     app.add_middleware(limits.Limits, Shares())
     app.add_middleware(_AccessLog)
     app.openapi()["components"].setdefault("schemas", {}).update(wire.SCHEMAS)
+    tenants.describe_user_header(app.openapi())
     return app
 
 

@@ -1,65 +1,81 @@
 """Who is calling, and whether they are within their rate limit.
 
-The owner comes from the credential alone.
+The owner comes from the credential alone; or, with a service key, from the user that it names.
 """
 
-import math
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from solders.pubkey import Pubkey
-from sqlalchemy import Connection
 
 from moorlog.api.state import State, StateDep
 from moorlog.api.wire import MAX_BODY_BYTES, Body, body_of
-from moorlog.auth import api_keys, sessions
+from moorlog.auth import rates
+from moorlog.auth.credentials import Presented, Verdict
+from moorlog.errors import InputError
 from moorlog.memory import grants
 from moorlog.memory.grants import CredentialError
-from moorlog.store import rate_limits
-from moorlog.store.access import Grant
+from moorlog.protocol.owners import USER_HEADER
+from moorlog.store.access import Grant, TenantGrant
 
 # Addresses share this many rows, so that no number of strangers can grow the table.
 ADDRESS_SLOTS = 16_384
 
-_bearer = HTTPBearer(auto_error=False, description="An API key, or the token from a sign-in.")
+_bearer = HTTPBearer(auto_error=False, description="An API key, a service key, or a token.")
 
 
+# A dependency on this is what marks a route, in the OpenAPI document, as needing a credential.
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-def identify(request: Request, state: State, bearer: Bearer) -> Grant:
-    """Whose credential it is. This checks for no sign-out, suspension or rate limit."""
-    if bearer is None:
-        raise CredentialError("send an API key or a token, as `Authorization: Bearer …`")
-    secret, quota = bearer.credentials, state.settings.quota_bytes
-    if owner := api_keys.owner_of(state.vault, secret):
-        grant = Grant(owner, quota, key_id=api_keys.id_of(secret))
-    elif signed_in := sessions.read(state.vault.master_keys, secret):
-        grant = Grant(signed_in[0], quota, sign_in_id=signed_in[1])
-    else:
-        raise CredentialError
-    request.state.owner = str(grant.owner)
+async def authenticate(request: Request) -> Grant | TenantGrant:
+    """The first call for a request checks its credential and takes its turn of the rate limit."""
+    notes = request.scope["state"]
+    if "grant" not in notes:
+        presented = Presented(credential_in(await _bearer(request)), user_headers(request))
+        verdict: Verdict = await request.app.state.moorlog.authenticator.ask(presented)
+        if isinstance(verdict.grant, Grant):
+            notes["owner"] = str(verdict.grant.owner)
+        if verdict.refusal:
+            raise verdict.refusal
+        notes["grant"] = verdict.grant
+    grant: Grant | TenantGrant = notes["grant"]
     return grant
 
 
-def _authenticate(request: Request, state: StateDep, bearer: Bearer) -> Grant:
-    grant = identify(request, state, bearer)
-    with state.vault.connect() as db:
-        grants.require(db, grant)  # first, so that an ended token can't use up its owner's turns
-        _check_rate(db, str(grant.owner), state.settings.rate_limit)
+def credential_in(bearer: HTTPAuthorizationCredentials | None) -> str:
+    if bearer is None:
+        raise CredentialError("send an API key or a token, as `Authorization: Bearer …`")
+    return bearer.credentials
+
+
+def user_headers(request: Request) -> list[str]:
+    return request.headers.getlist(USER_HEADER)
+
+
+async def grant_of(request: Request, _: Bearer = None) -> Grant:
+    if isinstance(grant := await authenticate(request), TenantGrant):
+        raise InputError(f"this call needs a user: name one in the header {USER_HEADER}")
+    return grant
+
+
+async def _owner_of(request: Request, _: Bearer) -> Pubkey:
+    return (await grant_of(request)).owner
+
+
+async def _own_grant_of(request: Request, _: Bearer) -> Grant:
+    """A key made with a token would outlast it, and a service key's users need none."""
+    grant = await authenticate(request)
+    if isinstance(grant, TenantGrant) or grant.is_from_service_key:
+        raise HTTPException(403, "a service key and its tokens can't manage API keys")
     return grant
 
 
 # A route that writes passes this down, and the write checks it again as it commits.
-Granted = Annotated[Grant, Depends(_authenticate)]
-
-
-async def _owner_of(grant: Granted) -> Pubkey:
-    return grant.owner
-
-
+Granted = Annotated[Grant, Depends(grant_of)]
 Owner = Annotated[Pubkey, Depends(_owner_of)]
+KeyManager = Annotated[Grant, Depends(_own_grant_of)]
 
 
 def require_access(state: State, grant: Grant) -> None:
@@ -82,15 +98,13 @@ def body_while_granted(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
 def limit_by_address(request: Request, state: StateDep) -> None:
     address = request.client.host if request.client else ""
     slot = int.from_bytes(state.vault.secret.digest("address", address.encode())) % ADDRESS_SLOTS
-    check_rate(state, f"address {slot}", state.settings.sign_in_rate_limit)
-
-
-def check_rate(state: State, caller: str, per_minute: int) -> None:
     with state.vault.connect() as db:
-        _check_rate(db, caller, per_minute)
+        rates.take_turn(db, f"address {slot}", state.settings.sign_in_rate_limit)
 
 
-def _check_rate(db: Connection, caller: str, per_minute: int) -> None:
-    if not rate_limits.take_turn(db, caller, per_minute):
-        pause = {"Retry-After": str(math.ceil(60 / per_minute))}
-        raise HTTPException(429, f"the limit is {per_minute:,} requests a minute", pause)
+def check_model_rate(state: State, grant: Grant) -> None:
+    with state.vault.connect() as db:
+        rates.take_turn(db, f"llm {grant.owner}", state.settings.llm_rate_limit)
+        if grant.tenant_id:
+            per_minute = state.settings.tenant_llm_rate_limit
+            rates.take_turn(db, f"llm {grant.tenant_id}", per_minute, "the tenant's")

@@ -10,9 +10,10 @@ from starlette.requests import ClientDisconnect
 
 from moorlog.agent.llm import LlmError
 from moorlog.api.wire import Failure, answer
+from moorlog.auth.rates import RateLimitError
 from moorlog.auth.sessions import SignUpClosedError
 from moorlog.errors import InputError, MoorlogError, UnavailableError
-from moorlog.memory.grants import CredentialError, QuotaError, SuspendedError
+from moorlog.memory.grants import CredentialError, QuotaError, SuspendedError, TenantFullError
 from moorlog.memory.writing import KeyReusedError
 from moorlog.store.database import describe_failure
 
@@ -20,7 +21,11 @@ log = structlog.get_logger()
 
 _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
 EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
-_CODES: dict[type[Exception], str] = {SuspendedError: "suspended", QuotaError: "over_quota"}
+_CODES: dict[type[Exception], str] = {
+    SuspendedError: "suspended",
+    QuotaError: "over_quota",
+    TenantFullError: "over_quota",
+}
 
 
 def explain_in(app: FastAPI) -> None:
@@ -44,8 +49,10 @@ def as_refusal(error: Exception) -> HTTPException:
             return HTTPException(400, "; ".join(problems))
         case CredentialError():
             return HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"})
-        case SuspendedError() | SignUpClosedError() | QuotaError():
+        case SuspendedError() | SignUpClosedError() | QuotaError() | TenantFullError():
             return HTTPException(403, str(error))
+        case RateLimitError():
+            return HTTPException(429, str(error), {"Retry-After": str(error.retry_after)})
         case KeyReusedError():
             return HTTPException(409, str(error))
         case InputError():

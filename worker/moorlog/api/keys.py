@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import HTTPException, Path, Query, Response
 
-from moorlog.api.callers import Granted, Owner
+from moorlog.api.callers import KeyManager
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
 from moorlog.api.wire import MAX_PAGE, answer, described
@@ -15,7 +15,7 @@ router = strict_router("API keys", "/v1/keys")
 
 
 @router.post("", **described(NewKey, status=201))
-def create_key(state: StateDep, grant: Granted) -> Response:
+def create_key(state: StateDep, grant: KeyManager) -> Response:
     """A new key for the caller's log. It is never shown again."""
     return answer(api_keys.create(state.vault, grant.owner, grant), 201)
 
@@ -23,17 +23,17 @@ def create_key(state: StateDep, grant: Granted) -> Response:
 @router.get("", **described(KeyList))
 def list_keys(
     state: StateDep,
-    owner: Owner,
+    grant: KeyManager,
     cursor: Annotated[str, Query(pattern=f"^({api_keys.CURSOR})?$")] = "",
     limit: Annotated[int, Query(ge=1)] = MAX_PAGE,
 ) -> Response:
     """Live keys fill the pages first. Pass `next` as `cursor` until it is null."""
-    return answer(api_keys.read_page(state.vault, owner, cursor, min(limit, MAX_PAGE)))
+    return answer(api_keys.read_page(state.vault, grant.owner, cursor, min(limit, MAX_PAGE)))
 
 
 @router.delete("/{id}", **described(None, status=204))
 def revoke_key(
-    state: StateDep, grant: Granted, key_id: Annotated[str, Path(alias="id")]
+    state: StateDep, grant: KeyManager, key_id: Annotated[str, Path(alias="id")]
 ) -> Response:
     """Revoke a key, all that were made with it, and theirs."""
     if api_keys.revoke(state.vault, key_id, grant.owner, grant) is None:

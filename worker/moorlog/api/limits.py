@@ -9,10 +9,9 @@ from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorlog.api import connections
-from moorlog.api.callers import Granted, require_access
+from moorlog.api.callers import grant_of, require_access
 from moorlog.api.connections import PIECE_BYTES
-from moorlog.api.shares import Lane, Shares
-from moorlog.api.state import StateDep
+from moorlog.api.shares import MAX_OPEN_OF_TENANT, Lane, Shares
 from moorlog.memory import priority
 
 LARGE_BODY_BYTES = 64 * 1024
@@ -34,16 +33,27 @@ class Limits:
 
 
 async def wait_to_enter(request: Request) -> None:
-    """A route's first dependency. Checking a credential uses Postgres, so it too takes a turn."""
-    address = request.client.host if request.client else ""
-    await request.state.exchange.enter(address, request.headers.get("Authorization"))
+    """The first dependency of a route that works on no memories. It waits as its credential."""
+    await request.state.exchange.enter(_caller_of(request))
 
 
-async def wait_for_turn(request: Request, state: StateDep, grant: Granted) -> None:
-    """A dependency, for routes that work on the caller's memories."""
+async def wait_for_turn(request: Request) -> None:
+    """The first dependency of a route that works on the caller's memories.
+
+    Checking the credential takes no turn: all the checks together use one thread and connection.
+    """
+    exchange: _Exchange = request.state.exchange
+    await exchange.open(_caller_of(request))
+    grant = await grant_of(request)
     # Access may end during a wait. A route that takes a body checks for itself, after the body.
-    if await request.state.exchange.join(str(grant.owner), request.scope["route"].name):
-        await asyncio.to_thread(require_access, state, grant)
+    if await exchange.join(str(grant.owner), grant.tenant_id, request.scope["route"].name):
+        await asyncio.to_thread(require_access, request.app.state.moorlog, grant)
+
+
+def _caller_of(request: Request) -> str:
+    if credential := request.headers.get("Authorization"):
+        return f"credential {credential}"
+    return f"address {request.client.host if request.client else ''}"
 
 
 class _Exchange:
@@ -57,28 +67,32 @@ class _Exchange:
         # The turn at the entrance is given up sooner than the rest.
         self._entrance = held.push_async_exit(AsyncExitStack())
         self._caller = ""
+        self._tenant_id: str | None = None
         # Takes the turn that the request needs once its body has come.
         self._take_turn: Callable[[], Awaitable[bool]] | None = None
         self._is_received = False
         self._received_bytes = 0
         self._seconds_left: float = connections.STALL_SECONDS
 
-    async def enter(self, address: str, credential: str | None) -> None:
-        caller = f"credential {credential}" if credential else f"address {address}"
+    async def open(self, caller: str) -> None:
         await self._held.enter_async_context(self._shares.opened(caller))
         self._caller = caller
-        self._take_turn = partial(_take_turn, self._shares.entrance, caller, self._entrance)
+
+    async def enter(self, caller: str) -> None:
+        await self.open(caller)
+        self._take_turn = partial(self._wait_in, self._shares.entrance, self._entrance)
         await self._take_turn()
 
-    async def join(self, owner: str, operation: str) -> bool:
+    async def join(self, owner: str, tenant_id: str | None, operation: str) -> bool:
         """Queue as this owner; returns whether it waited. With a body to come, `receive` queues.
 
         A route that takes no body has already read the whole request, to check that it has none.
         """
-        await self._entrance.aclose()
-        await self._held.enter_async_context(self._shares.opened(owner))
-        self._caller = owner
-        self._take_turn = partial(_take_turn, self._shares.lane_of(operation), owner, self._held)
+        await self.open(owner)
+        if tenant_id:
+            await self._held.enter_async_context(self._shares.opened(tenant_id, MAX_OPEN_OF_TENANT))
+        self._tenant_id = tenant_id
+        self._take_turn = partial(self._wait_in, self._shares.lane_of(operation), self._held)
         return self._is_received and await self._take_turn()
 
     async def receive(self) -> Message:
@@ -93,7 +107,7 @@ class _Exchange:
         if before // PIECE_BYTES < self._received_bytes // PIECE_BYTES:
             self._seconds_left = connections.STALL_SECONDS
         if before <= LARGE_BODY_BYTES < self._received_bytes:
-            await _take_turn(self._shares.large_bodies, self._caller, self._held)
+            await self._wait_in(self._shares.large_bodies, self._held)
         self._is_received = not message.get("more_body")
         if self._is_received and self._take_turn:
             await self._take_turn()
@@ -125,11 +139,10 @@ class _Exchange:
         self._seconds_left = deadline - now()
         return message
 
-
-async def _take_turn(lane: Lane, caller: str, held: AsyncExitStack) -> bool:
-    has_waited = await held.enter_async_context(lane.turn(caller))
-    await _give_way()
-    return has_waited
+    async def _wait_in(self, lane: Lane, held: AsyncExitStack) -> bool:
+        has_waited = await held.enter_async_context(lane.turn(self._caller, self._tenant_id))
+        await _give_way()
+        return has_waited
 
 
 async def _give_way() -> None:

@@ -4,16 +4,17 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response
 
-from moorlog.api.callers import Bearer, identify, limit_by_address
+from moorlog.api.callers import Bearer, credential_in, limit_by_address, user_headers
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, answer, body_of, described
-from moorlog.auth import sessions, wallets
+from moorlog.auth import api_keys, sessions, wallets
 from moorlog.auth.sessions import Session
 from moorlog.auth.wallets import Challenge
 from moorlog.chain.keys import parse_pubkey
 from moorlog.errors import InputError
 from moorlog.memory.grants import CredentialError
+from moorlog.protocol.owners import USER_HEADER
 from moorlog.store import sign_ins
 
 router = strict_router("Sign-in", "/v1/auth")
@@ -73,10 +74,17 @@ def sign_in_by_email(
 @router.post("/sign-out", **described(None, status=204))
 def sign_out(request: Request, state: StateDep, bearer: Bearer) -> Response:
     """End the sign-in whose token is sent. API keys that were made with it stay."""
-    grant = identify(request, state, bearer)
-    if grant.sign_in_id is None:
-        raise InputError("an API key has no sign-in to end: revoke it with DELETE /v1/keys/{id}")
+    credential = credential_in(bearer)
     with state.vault.engine.begin() as db:
-        if not sign_ins.end(db, str(grant.owner), grant.sign_in_id):
+        if api_keys.holders_of(db, state.vault.secret, [credential]):
+            raise InputError(
+                "an API key has no sign-in to end: revoke it with DELETE /v1/keys/{id}"
+            )
+        if (signed_in := sessions.read(state.vault.master_keys, credential)) is None:
+            raise CredentialError
+        request.state.owner = str(signed_in.owner)
+        if user_headers(request):
+            raise InputError(f"only a tenant's service key may send {USER_HEADER}")
+        if not sign_ins.end(db, str(signed_in.owner), signed_in.id):
             raise CredentialError
     return Response(status_code=204)

@@ -7,6 +7,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from moorlog.api.grouping import Grouped
+from moorlog.auth.credentials import Authenticator, Presented, Verdict
 from moorlog.auth.oidc import Issuer
 from moorlog.chain.gateway import Gateway
 from moorlog.memory.vault import Vault
@@ -29,6 +31,7 @@ class State:
     search: Search
     gateway: Gateway
     issuer: Issuer | None
+    authenticator: Grouped[Presented, Verdict]
 
 
 @contextmanager
@@ -48,7 +51,8 @@ def open_state(settings: ApiSettings) -> Iterator[State]:
         vault = Vault.open(engine, settings)
         search = cleanup.enter_context(closing(Search(vault, settings)))
         gateway = Gateway.of(settings, _RPC_TIMEOUT, tries=1)
-        yield State(settings, vault, search, cleanup.enter_context(gateway), issuer)
+        authenticator = Grouped(Authenticator(vault, settings).check_all)
+        yield State(settings, vault, search, cleanup.enter_context(gateway), issuer, authenticator)
 
 
 async def _state_of(request: Request) -> State:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 import jwt
@@ -24,6 +25,12 @@ class Session(msgspec.Struct, frozen=True, rename="camel"):
     expires_at: datetime
 
 
+class SignIn(NamedTuple):
+    owner: Pubkey
+    id: UUID
+    key_id: str | None
+
+
 class SignUpClosedError(MoorlogError):
     def __init__(self, owner: Pubkey) -> None:
         super().__init__(f"sign-up is closed: ask the operator to add the owner {owner}")
@@ -41,18 +48,27 @@ def sign_in(
     return start(db, master_keys, owner, settings.session_lifetime)
 
 
-def start(db: Connection, master_keys: MasterKeys, owner: Pubkey, seconds: float) -> Session:
+def start(
+    db: Connection,
+    master_keys: MasterKeys,
+    owner: Pubkey,
+    seconds: float,
+    key_id: str | None = None,
+) -> Session:
+    """A token that is made with a service key names it in `key_id`, and ends with it."""
     expires_at = (datetime.now(UTC) + timedelta(seconds=seconds)).replace(microsecond=0)
     claims = {"sub": str(owner), "exp": expires_at, "jti": sign_ins.start(db, expires_at).hex}
+    if key_id:
+        claims["key"] = key_id
     token = jwt.encode(claims, master_keys.session_keys[0], _ALGORITHM)
     return Session(token, str(owner), expires_at)
 
 
-def read(master_keys: MasterKeys, token: str) -> tuple[Pubkey, UUID] | None:
-    """The token's owner and its sign-in's id. Only Postgres knows if that has since ended."""
+def read(master_keys: MasterKeys, token: str) -> SignIn | None:
+    """Only Postgres knows if it has since ended."""
     for key in master_keys.session_keys:
         with suppress(jwt.PyJWTError):
             required = ["exp", "sub", "jti"]
             claims = jwt.decode(token, key, [_ALGORITHM], options={"require": required})
-            return Pubkey.from_string(claims["sub"]), UUID(claims["jti"])
+            return SignIn(Pubkey.from_string(claims["sub"]), UUID(claims["jti"]), claims.get("key"))
     return None

@@ -5,7 +5,8 @@ from solders.pubkey import Pubkey
 
 from moorlog.auth import api_keys
 from moorlog.cli.opening import open_vault
-from moorlog.cli.terminal import KEY, json_option, print_json
+from moorlog.cli.owners import owner_options
+from moorlog.cli.terminal import json_option, print_json
 from moorlog.errors import InputError
 from moorlog.settings import VaultSettings
 
@@ -16,7 +17,7 @@ def apikey() -> None:
 
 
 @apikey.command()
-@click.option("--owner", type=KEY, required=True, help="Whose log the key opens.")
+@owner_options("Whose log the key opens.", required=True, registers=True)
 @json_option
 def create(owner: Pubkey, as_json: bool) -> None:
     """Print a new key, this once. Its owner may sign in from now on, even with sign-up closed."""
@@ -28,7 +29,7 @@ def create(owner: Pubkey, as_json: bool) -> None:
 
 
 @apikey.command("list")
-@click.option("--owner", type=KEY, help="Only this owner's keys.")
+@owner_options("Only this owner's keys.")
 @json_option
 def list_(owner: Pubkey | None, as_json: bool) -> None:
     """Print each key's id, owner, time of creation and state."""

@@ -16,7 +16,8 @@ from sqlalchemy.exc import OperationalError
 
 from moorlog.chain.gateway import Gateway
 from moorlog.cli.opening import open_database
-from moorlog.cli.terminal import KEY, console, json_option, print_json
+from moorlog.cli.owners import owner_options
+from moorlog.cli.terminal import console, json_option, print_json
 from moorlog.ops.status import Problem, Status, add_daemons, read_status
 from moorlog.settings import BrokerSettings, ChainSettings, DatabaseSettings, ScheduleSettings
 from moorlog.store.database import describe_failure
@@ -31,7 +32,7 @@ class _StatusSettings(DatabaseSettings, ChainSettings, ScheduleSettings):
 
 
 @click.command()
-@click.option("--owner", type=KEY, help="List only this owner's log.")
+@owner_options("List only this owner's log.")
 @click.option("--watch", is_flag=True, help=f"Read again every {_WATCH_SECONDS} s, until Ctrl-C.")
 @json_option
 def status(owner: Pubkey | None, watch: bool, as_json: bool) -> None:

@@ -14,7 +14,8 @@ from moorlog.anchoring import sweep as steps
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
 from moorlog.cli.opening import open_database
-from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
+from moorlog.cli.owners import owner_options
+from moorlog.cli.terminal import json_option, print_json, progress_bar
 from moorlog.crypto.hashes import user_id_of
 from moorlog.daemon.app import SETTLE, SWEEP, create_app
 from moorlog.errors import NoLogError
@@ -30,7 +31,7 @@ class _SendSettings(DatabaseSettings, BrokerSettings):
 
 
 @click.command()
-@click.option("--owner", type=KEY, help="Sweep only this owner's log.")
+@owner_options("Sweep only this owner's log.")
 @click.option(
     "--wait", is_flag=True, help="Return once all is finalized; exit 1 if a log can't be."
 )

@@ -10,6 +10,7 @@ from solders.pubkey import Pubkey
 
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
+from moorlog.cli.owners import owner_options
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.client.verifier import verify_bundle
 from moorlog.errors import InputError
@@ -24,7 +25,7 @@ from moorlog.settings import ChainSettings
 )
 @click.option("--program", type=KEY, help="The program's id.  [default: MOORLOG_PROGRAM_ID]")
 @click.option("--registry", type=KEY, help="The operator's registry.  [default: MOORLOG_REGISTRY]")
-@click.option("--owner", type=KEY, help="Whose log it must be in.  [default: the bundle's owner]")
+@owner_options("Whose log it must be in.  [default: the bundle's owner]")
 @json_option
 def verify(
     file: BinaryIO,

@@ -22,15 +22,15 @@ def add(db: Connection, tenant_id: str, names: Iterable[Name]) -> int | None:
         f"""
         WITH added AS (
             INSERT INTO names ({COLUMNS}) SELECT owner, :tenant_id, encrypted FROM {given}
-            ORDER BY 1 ON CONFLICT DO NOTHING RETURNING owner_pubkey
-        ), new AS (
-            SELECT count(*) AS users, coalesce(sum(
-                (SELECT stored_bytes FROM users WHERE owner_pubkey = added.owner_pubkey)), 0) AS size
+            WHERE NOT EXISTS (SELECT FROM names WHERE owner_pubkey = owner)
+            ORDER BY 1 ON CONFLICT DO NOTHING RETURNING owner_pubkey AS owner
+        ), gained (users, size) AS (
+            SELECT count(*), sum((SELECT stored_bytes FROM users WHERE owner_pubkey = owner))
             FROM added
         )
-        UPDATE tenants
-        SET user_count = user_count + new.users, counted_bytes = counted_bytes + new.size
-        FROM new WHERE id = :tenant_id AND new.users > 0
+        UPDATE tenants SET user_count = user_count + gained.users,
+                           counted_bytes = counted_bytes + coalesce(gained.size, 0)
+        FROM gained WHERE id = :tenant_id AND gained.users > 0
         RETURNING CASE WHEN user_count > max_users THEN max_users END
         """,
         tenant_id=tenant_id,

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from moorlog.store.database import run
 
 
-def take_turn(db: Connection, caller: str, per_minute: int) -> bool:
-    """Book `1 / per_minute` of a minute. False if that would reach over a minute from now.
+def take_turns(db: Connection, caller: str, per_minute: int, turns: int = 1) -> bool:
+    """Book `turns / per_minute` of a minute. False if that would reach over a minute from now.
 
     A booking that already reaches further was made while the clock was wrong, and is dropped.
     """
@@ -23,6 +23,17 @@ def take_turn(db: Connection, caller: str, per_minute: int) -> bool:
         WHERE held.booked_until + :share <= clock_timestamp() + interval '1 minute' OR {is_void}
         """,
         caller=caller,
-        share=timedelta(minutes=1) / per_minute,
+        share=timedelta(minutes=turns) / per_minute,
     )
     return booked.rowcount == 1
+
+
+def forget_idle(db: Connection) -> None:
+    """A booking that has run out means the same as none."""
+    run(
+        db,
+        """
+        DELETE FROM rate_limits WHERE caller = ANY(ARRAY(
+            SELECT caller FROM rate_limits WHERE booked_until < now() FOR UPDATE SKIP LOCKED))
+        """,
+    )

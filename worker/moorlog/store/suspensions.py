@@ -1,4 +1,4 @@
-"""Owners whom the operator has shut out.
+"""Owners and tenants whom the operator has shut out.
 
 Each suspension is a row that can be lifted once, as a key is revoked once. So two copies of the
 table merge without a clock: take the rows of both, and let a lifting win.

@@ -4,10 +4,11 @@ import click
 from solders.pubkey import Pubkey
 
 from moorlog.cli.opening import open_database
+from moorlog.cli.owners import choose_owner, tenant_option, user_option
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.errors import InputError
 from moorlog.settings import DatabaseSettings
-from moorlog.store import sign_ins, suspensions
+from moorlog.store import sign_ins, suspensions, tenants
 
 
 @click.group("owner")
@@ -16,9 +17,12 @@ def owners() -> None:
 
 
 @owners.command()
-@click.argument("owner", type=KEY)
-def suspend(owner: Pubkey) -> None:
+@click.argument("key", metavar="[OWNER]", type=KEY, required=False)
+@tenant_option
+@user_option
+def suspend(key: Pubkey | None, tenant: str | None, user: str | None) -> None:
     """Refuse every request and sign-in of OWNER's, at once. Their log is kept, and anchored."""
+    owner = _choose(key, tenant, user)
     with open_database(DatabaseSettings.load()).begin() as db:
         is_new = suspensions.suspend(db, str(owner))
         is_known = sign_ins.is_known(db, str(owner))
@@ -28,9 +32,12 @@ def suspend(owner: Pubkey) -> None:
 
 
 @owners.command()
-@click.argument("owner", type=KEY)
-def resume(owner: Pubkey) -> None:
+@click.argument("key", metavar="[OWNER]", type=KEY, required=False)
+@tenant_option
+@user_option
+def resume(key: Pubkey | None, tenant: str | None, user: str | None) -> None:
     """Lift OWNER's suspension. Their keys and sign-ins work again."""
+    owner = _choose(key, tenant, user)
     with open_database(DatabaseSettings.load()).begin() as db:
         if not suspensions.lift(db, str(owner)):
             raise InputError(f"{owner} is not suspended: `moorlog owner suspended` says who is")
@@ -42,9 +49,15 @@ def resume(owner: Pubkey) -> None:
 def suspended(as_json: bool) -> None:
     """Print each suspended owner, and since when."""
     with open_database(DatabaseSettings.load()).connect() as db:
-        found = suspensions.in_force(db)
+        found = [each for each in suspensions.in_force(db) if not tenants.is_id(each.owner)]
     if as_json:
         print_json({"suspended": found})
         return
     for each in found:
         click.echo(f"{each.owner:44}  {each.suspended_at:%Y-%m-%dT%H:%M:%SZ}")
+
+
+def _choose(key: Pubkey | None, tenant: str | None, user: str | None) -> Pubkey:
+    if (owner := choose_owner(key, tenant, user)) is None:
+        raise click.UsageError("give OWNER, or --tenant TENANT --user NAME")
+    return owner
