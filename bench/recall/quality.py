@@ -11,6 +11,7 @@ import numpy as np
 from solders.pubkey import Pubkey
 
 from bench.recall.locomo import CALIBRATING, UNRELATED_HELD_OUT, UNRELATED_TO_CALIBRATE, Corpus
+from moorlog.memory.selecting import Selection
 from moorlog.recall.ranking.models import Models
 from moorlog.recall.ranking.ranker import Ranker
 from moorlog.recall.ranking.scoring import Question, score
@@ -29,9 +30,11 @@ def calibrate(stack: Deployment, settings: RecallSettings, corpus: Corpus) -> bo
     best = []
     with closing(Ranker(vault_of(stack), settings, models)) as ranker:
         for owner in corpus.owners[:CALIBRATING]:
-            assert not ranker.recall(owner, "embed the log", 1, {}).unembedded
+            assert not ranker.recall(owner, "embed the log", 1, Selection()).unembedded
             for query in UNRELATED_TO_CALIBRATE:
-                scored = score(Question(models.embedder, query, {}), ranker.cache.blocks(owner))
+                scored = score(
+                    Question(models.embedder, query, Selection()), ranker.cache.blocks(owner)
+                )
                 assert scored
                 best.append(scored.relevance.max())
     floor = math.ceil(100 * np.quantile(best, 1 - STRAY_SHARE)) / 100

@@ -8,9 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorlog.crypto.hashes import user_id_of
-from moorlog.memory import reading
-from moorlog.memory.files import Record
-from moorlog.memory.importing import import_records
+from moorlog.memory import reading, selecting, writing
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import draft
@@ -99,7 +97,9 @@ def test_a_superseded_memory_leaves_recall_but_stays_listed_and_provable(api, me
 
 def test_an_imported_memory_cannot_supersede_another_owners(api, me):
     theirs = draft("theirs", {"supersedes": [me.remember("mine")["id"]]})
-    import_records(vault_of(api.stack), [Record(new_owner(), theirs)])
+    logs = writing.encrypt_many(vault_of(api.stack), {new_owner(): [(theirs, bytes(16), None)]})
+    with api.stack.engine.begin() as db:  # as 0.1's import did
+        writing.append_many(db, logs)
     assert me.recall("") == ["mine"]
 
 
@@ -111,18 +111,20 @@ def test_a_bad_question_names_its_field(me, body):
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "value"), [(reading, "PAGE_BYTES", 100), (substring, "SEARCH_SECONDS", -1)]
+    ("module", "name", "value"), [(reading, "PAGE_BYTES", 100), (selecting, "WALK_SECONDS", -1)]
 )
 def test_a_search_that_is_cut_short_goes_on_where_it_stopped(
     api, me, monkeypatch, module, name, value
 ):
     write(api.stack, me.owner, 25)
-    monkeypatch.setattr(reading, "_PAGE_SIZE", 4)
+    monkeypatch.setattr(reading, "PAGE_SIZE", 4)
     monkeypatch.setattr(module, name, value)
     vault = vault_of(api.stack)
-    pages = [substring.recall_substring(vault, me.owner, "MEMORY", 100)]
-    while rest := pages[-1].rest:
-        pages.append(substring.recall_substring(vault, me.owner, "MEMORY", 100, before=rest))
+    pages = [
+        substring.recall_substring(vault, me.owner, "MEMORY", 100, live := selecting.Selection())
+    ]
+    while rest := pages[-1].next:
+        pages.append(substring.recall_substring(vault, me.owner, "MEMORY", 100, live, int(rest)))
     assert len(pages) > 2
     assert [hit.leaf_index for page in pages for hit in page.hits] == [*reversed(range(25))]
 

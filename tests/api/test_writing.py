@@ -27,11 +27,12 @@ def test_a_memory_reads_back_as_it_was_hashed(me):
     content, metadata = "Zoë\0 said\n🙂", {"big": 1e20, "small": 1.5e-7, "deep": {"a": [None]}}
     receipt = me.remember(content, **metadata)
     leaf = hash_leaf(content, metadata, bytes.fromhex(receipt["salt"])).hex()
-    assert receipt == {"id": leaf, "leafHash": leaf, "leafIndex": 0, "salt": receipt["salt"]}
+    place = {"id": leaf, "leafHash": leaf, "leafIndex": 0}
+    assert receipt == place | {"salt": receipt["salt"], "metadata": metadata}
     response = me.get(f"/v1/memories/{leaf}")
     view = response.json()
     assert view.pop("createdAt").endswith("Z")
-    rest = {"content": content, "metadata": metadata, "batchId": None, "anchored": False}
+    rest = {"content": content, "supersededBy": None, "batchId": None, "anchored": False}
     assert view == receipt | rest
     assert response.headers["Cache-Control"] == "no-store"
 

@@ -7,7 +7,6 @@ from unicodedata import normalize
 import pytest
 
 from moorlog.errors import UnavailableError
-from moorlog.memory import reading
 from moorlog.recall.ranking import blocks, cache
 from moorlog.recall.ranking.terms import Postings, terms_of
 from moorlog.recall.substring import fold
@@ -29,7 +28,7 @@ def test_a_large_log_leaves_a_small_one_in_the_cache(stack, small_cache, monkeyp
     large.fill(filler(300))
     small.recall("deploys")
     list(small_cache.cache.blocks(large.owner))
-    monkeypatch.setattr(reading, "read_page", None)
+    monkeypatch.setattr(cache.Cache, "_read", None)
     assert small.recall("deploys") == [DEPLOYS]
 
 

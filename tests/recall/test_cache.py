@@ -50,8 +50,8 @@ def test_a_warm_question_reads_only_what_is_new_and_its_hits(log, monkeypatch):
     log.fill([DEPLOYS, *filler(20)])
     log.recall("deploys")
     log.remember(CAT)
-    read, read_at = set(), reading.read_at
-    monkeypatch.setattr(reading, "read_at", lambda *a, **k: read.update(a[-1]) or read_at(*a, **k))
+    read, open_at = set(), reading.open_at
+    monkeypatch.setattr(reading, "open_at", lambda *a, **k: read.update(a[-1]) or open_at(*a, **k))
     assert log.recall("deployment schedule") == [DEPLOYS]
     assert read == {0, 21}
 

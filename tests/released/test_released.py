@@ -55,7 +55,9 @@ def test_the_database_migrates_and_opens(services, recorded):
     }
     vault = Vault.open(engine, VaultSettings.of({f"MOORLOG_{k}": v for k, v in given.items()}))
     owner, last = recorded["owner"], recorded["export"][-1]
-    assert msgspec.to_builtins(list(read_log(vault, owner))) == recorded["export"]
+    views = msgspec.to_builtins(list(read_log(vault, owner)))
+    by = {old: it["id"] for it in views for old in it["metadata"].get("supersedes", [])}
+    assert views == [it | {"supersededBy": by.get(it["id"])} for it in recorded["export"]]
     assert api_keys.owner_of(vault, recorded["api_key"]) == owner
     assert remember(vault, owner, last["content"], last["metadata"], "k").id == last["id"]
     engine.dispose()

@@ -1,6 +1,7 @@
 from moorlog.crypto.hashes import user_id_of
 from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
+from moorlog.memory.selecting import Selection
 from moorlog.memory.writing import remember
 from moorlog.proof.leaf import draft
 from tests.support.logs import new_owner, vault_of
@@ -34,7 +35,7 @@ class Log:
         import_records(self.vault, [Record(self.owner, draft(each)) for each in contents])
 
     def page(self, query, limit=10, by=None, **metadata):
-        return (by or self.ranker).recall(self.owner, query, limit, metadata)
+        return (by or self.ranker).recall(self.owner, query, limit, Selection(metadata=metadata))
 
     def recall(self, query, limit=10, by=None, **metadata):
         return [hit.content for hit in self.page(query, limit, by, **metadata).hits]

@@ -12,7 +12,7 @@ from moorlog.agent.distilling import MAX_FACTS, Distilled, distil
 from moorlog.agent.llm import Llm
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import InputError
-from moorlog.memory import reading, writing
+from moorlog.memory import grants, reading, writing
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import KeyReusedError
 from moorlog.proof.leaf import SALT_SIZE, Metadata, draft
@@ -104,8 +104,9 @@ class _Turn:
         new = _unknown(facts, known)
         drafts = [draft(fact.content, _labels(fact)) for fact in new.values()]
         salted = list(zip(drafts, self._salts, self._keys, strict=False))
+        grants.admit(self._vault.engine, self._grant)
         (encrypted,) = writing.encrypt_many(self._vault, {self._owner: salted}).values()
-        with self._vault.engine.begin() as db:
+        with grants.explaining_refusals(), self._vault.engine.begin() as db:
             length = users.lock(db, [self._user_id])[self._user_id]
             if memories.by_requests(db, self._user_id, self._keys):
                 raced = set(new)  # a repeat of this call has stored its own facts meanwhile

@@ -11,7 +11,7 @@ from moorlog.agent import chatting, ingesting
 from moorlog.agent.chatting import Event
 from moorlog.agent.llm import Llm
 from moorlog.api import callers, failures
-from moorlog.api.callers import Granted, Owner, body_while_granted
+from moorlog.api.callers import Granted, body_while_granted
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, IdempotencyKey, answer, described
@@ -38,12 +38,12 @@ class Conversation(Body, frozen=True):
     memory: bool = True
 
 
-def _llm(state: StateDep, owner: Owner) -> Llm:
+def _llm(state: StateDep, grant: Granted) -> Llm:
     if (llm := Llm.of(state.settings)) is None:
         raise HTTPException(
             404, "this server has no language model: set MOORLOG_LLM_URL and MOORLOG_LLM_MODEL"
         )
-    callers.check_rate(state, f"llm {owner}", state.settings.llm_rate_limit)
+    callers.check_model_rate(state, grant)
     return llm
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from moorlog.api.grouping import Grouped
+from moorlog.api.writer import Writer
 from moorlog.auth.credentials import Authenticator, Presented, Verdict
 from moorlog.auth.oidc import Issuer
 from moorlog.chain.gateway import Gateway
@@ -32,6 +33,7 @@ class State:
     gateway: Gateway
     issuer: Issuer | None
     authenticator: Grouped[Presented, Verdict]
+    writer: Writer
 
 
 @contextmanager
@@ -50,9 +52,9 @@ def open_state(settings: ApiSettings) -> Iterator[State]:
         require_current(engine)
         vault = Vault.open(engine, settings)
         search = cleanup.enter_context(closing(Search(vault, settings)))
-        gateway = Gateway.of(settings, _RPC_TIMEOUT, tries=1)
+        gateway = cleanup.enter_context(Gateway.of(settings, _RPC_TIMEOUT, tries=1))
         authenticator = Grouped(Authenticator(vault, settings).check_all)
-        yield State(settings, vault, search, cleanup.enter_context(gateway), issuer, authenticator)
+        yield State(settings, vault, search, gateway, issuer, authenticator, Writer(vault))
 
 
 async def _state_of(request: Request) -> State:

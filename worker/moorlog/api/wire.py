@@ -9,6 +9,7 @@ from http import HTTPStatus
 from typing import Annotated, Any
 
 import msgspec
+from anyio import to_thread
 from fastapi import Depends, Header, HTTPException, Request, Response
 
 from moorlog.errors import InputError
@@ -16,6 +17,8 @@ from moorlog.proof.strict_json import parse_input
 
 # Room for the largest memory even if its sender escapes every character that is not ASCII.
 MAX_BODY_BYTES = 4 * 1024 * 1024
+# Work on a body up to this size takes less time than handing it to a thread would.
+_SMALL_BODY_BYTES = 4 * 1024
 MAX_PAGE = 1_000
 
 SCHEMAS: dict[str, Any] = {}
@@ -81,7 +84,7 @@ def _with_portable_patterns(schema: object) -> Any:
 def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
     """A dependency. List it after the credential's, so that a refused body is never read."""
 
-    async def read(request: Request) -> bytearray:
+    async def read(request: Request) -> Body:
         too_large = HTTPException(413, f"the body is over the limit of {limit:,} bytes")
         if int(request.headers.get("Content-Length", 0)) > limit:
             raise too_large
@@ -90,9 +93,10 @@ def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
             data += chunk
             if len(data) > limit:
                 raise too_large
-        return data
+        request.state.is_small = len(data) <= _SMALL_BODY_BYTES
+        return parse(data) if request.state.is_small else await to_thread.run_sync(parse, data)
 
-    def parse(data: Annotated[bytearray, Depends(read)]) -> Body:
+    def parse(data: bytearray) -> Body:
         try:
             return msgspec.convert(parse_input(data.decode("utf-8-sig")), shape)
         except UnicodeError:
@@ -100,7 +104,12 @@ def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
         except msgspec.ValidationError as error:
             raise InputError(_name_the_field(str(error), shape)) from None
 
-    return Depends(parse)
+    return Depends(read)
+
+
+def had_small_body(request: Request) -> bool:
+    """Whether what `body_of` read is small enough to work on in the event loop."""
+    return bool(request.state.is_small)
 
 
 def _name_the_field(complaint: str, shape: type[Body]) -> str:

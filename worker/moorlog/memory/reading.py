@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 import msgspec
+from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
 from moorlog.crypto.envelope import Envelope, Keyring
@@ -13,11 +14,12 @@ from moorlog.memory import priority
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import MEMORY_ID, canonical
 from moorlog.proof.strict_json import count_values, parse_stored
+from moorlog.protocol.fields import place_of
 from moorlog.protocol.views import MemoryView
-from moorlog.store import memories, users
+from moorlog.store import memories, places, users
 from moorlog.store.memories import StoredMemory
 
-_PAGE_SIZE = 500
+PAGE_SIZE = 500
 PAGE_BYTES = 8 * 1024 * 1024
 # A search reads smaller pages, since its working copies take several times a page's size.
 SCAN_BYTES = 2 * 1024 * 1024
@@ -49,7 +51,7 @@ def find_by_requests(vault: Vault, owner: Pubkey, request_keys: list[bytes]) -> 
     """The memories that were written under any of these keys, in order."""
     with vault.connect() as db:
         indices = memories.by_requests(db, user_id_of(owner), request_keys)
-    return [read_at(vault, owner, [index])[0] for index in indices]
+    return [open_at(vault, owner, [index])[0] for index in indices]
 
 
 def read_page(
@@ -61,23 +63,34 @@ def read_page(
 
 
 def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView]:
-    while page := read_page(vault, owner, start, _PAGE_SIZE):
+    while page := read_page(vault, owner, start, PAGE_SIZE):
         yield from page
         start += len(page)
-
-
-def read_backwards(vault: Vault, owner: Pubkey, end: int | None) -> Iterator[list[MemoryView]]:
-    """The memories before index `end`, or all of them, newest first and a page at a time."""
-    left = range(count(vault, owner) or 0)[:end][::-1]
-    while page := read_at(vault, owner, left[:_PAGE_SIZE], most_bytes=SCAN_BYTES):
-        yield page
-        left = left[len(page) :]
 
 
 def read_at(
     vault: Vault, owner: Pubkey, indices: Sequence[int], *, most_bytes: int = PAGE_BYTES
 ) -> list[MemoryView]:
     """As many of these memories as fit in a page, in the order given, and at least one."""
+    return with_superseders(vault, owner, open_at(vault, owner, indices, most_bytes=most_bytes))
+
+
+def with_superseders(
+    vault: Vault, owner: Pubkey, views: list[MemoryView], as_of: int | None = None
+) -> list[MemoryView]:
+    """Fill in `superseded_by`, as it is now, or as it was when the log had `as_of` memories."""
+    if not views:
+        return []
+    placed = [(view.leaf_index, view.id, place_of(view.metadata)) for view in views]
+    with vault.connect() as db:
+        by = places.superseders(db, user_id_of(owner), placed, as_of)
+    return [replace(view, superseded_by=by.get(view.id)) for view in views]
+
+
+def open_at(
+    vault: Vault, owner: Pubkey, indices: Sequence[int], *, most_bytes: int = PAGE_BYTES
+) -> list[MemoryView]:
+    """`read_at`, for a caller that has no use for `superseded_by`, which is left None."""
     if not indices:
         return []
     user_id = user_id_of(owner)

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple, Self
+from uuid import UUID
 
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
@@ -12,15 +15,16 @@ from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import WrappedKey
 from moorlog.errors import InputError, MoorlogError
 from moorlog.memory import grants, reading
-from moorlog.memory.grants import QuotaError
+from moorlog.memory.grants import QuotaError, TenantFullError
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import SALT_SIZE, Draft, draft
-from moorlog.proof.strict_json import parse_stored
+from moorlog.proof.leaf import SALT_SIZE, Draft, Metadata
+from moorlog.protocol.fields import NewMemory
 from moorlog.protocol.views import Receipt
-from moorlog.store import appending, memories, users
+from moorlog.store import appending, keys, memories, users, writes
 from moorlog.store.access import Grant
-from moorlog.store.appending import Logs
+from moorlog.store.appending import Logs, RepeatedRequestError
 from moorlog.store.planning import prefer_indexes
+from moorlog.store.writes import Write
 
 # A cached data key may be stale, and so may the next if a rotation ends just then.
 _TRIES = 3
@@ -34,30 +38,71 @@ class KeyReusedError(InputError):
         super().__init__("this Idempotency-Key was already used for another memory")
 
 
+class Request(NamedTuple):
+    """Checked memories for one log, each with its metadata as stored. All are stored, or none."""
+
+    owner: Pubkey
+    memories: Sequence[tuple[Draft, Metadata]]
+    idempotency_key: str | None = None
+    grant: Grant | None = None
+
+    @property
+    def supersedes_by_id(self) -> bool:
+        return any(metadata.get("supersedes") for _, metadata in self.memories)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether appending is all there is to it: no ids to look up, and no user to admit."""
+        return not (self.supersedes_by_id or (self.grant and self.grant.new_name))
+
+
 def remember(
     vault: Vault,
     owner: Pubkey,
-    content: object,
-    metadata: object = None,
+    content: str,
+    metadata: Metadata | None = None,
     idempotency_key: str | None = None,
     grant: Grant | None = None,
 ) -> Receipt:
-    """Append a memory. Repeating a call with its `idempotency_key` returns the first receipt."""
-    checked = draft(content, metadata)
-    if isinstance(metadata, dict) and metadata.get("supersedes"):
-        _check_held(vault, owner, metadata["supersedes"])
-    if idempotency_key is None:
-        return _append_one(vault, owner, checked, None, grant)
-    request_key = vault.secret.digest("request key", bytes(owner) + idempotency_key.encode())
+    checked = NewMemory(content, metadata).checked()
+    return store(vault, Request(owner, [checked], idempotency_key, grant))[0]
+
+
+def store(vault: Vault, request: Request) -> list[Receipt]:
+    """Append its memories. Repeating it with its `idempotency_key` returns the first receipts."""
+    if request.supersedes_by_id:
+        _check_held(vault, request)
+    grants.admit(vault.engine, request.grant)
     try:
-        return _append_one(vault, owner, checked, request_key, grant)
-    except (appending.RepeatedRequestError, QuotaError):
+        return _append(vault, request)
+    except (RepeatedRequestError, QuotaError, TenantFullError):
         # The write that filled the quota may be the very one that is being repeated.
-        for first in reading.find_by_requests(vault, owner, [request_key]):
-            if checked.leaf(bytes.fromhex(first.salt)).hex() != first.id:
-                raise KeyReusedError from None
-            return Receipt(first.id, first.leaf_hash, first.leaf_index, first.salt, first.metadata)
+        if receipts := _first_receipts(vault, request):
+            return receipts
         raise
+
+
+def store_together(vault: Vault, requests: Sequence[Request]) -> list[list[Receipt]]:
+    """Each request's receipts, from one commit for them all. It waits for no log.
+
+    Nothing is stored of a request that gets no receipts: `store` will store it, or say why not.
+    If this raises, Postgres was lost, and the commit may or may not have happened.
+    """
+    places: dict[UUID, int] = {}  # of each log's first request
+    for place, request in enumerate(requests):
+        if request.is_plain:
+            places.setdefault(user_id_of(request.owner), place)
+    with vault.connect() as db:
+        held = {key.user_id: key for key in keys.read(db, places)}
+    ready: dict[UUID, _Encrypted] = {}
+    for user_id, wrapped in held.items():
+        request = requests[places[user_id]]
+        with suppress(MoorlogError):
+            key = vault.unwrap(request.owner, wrapped)
+            ready[user_id] = _Encrypted.of(vault, request, wrapped, key)
+    starts = writes.append_if_free(vault.engine, [each.write for each in ready.values()])
+    stored = {places[each]: ready[each].receipts(start) for each, start in starts.items()}
+    return [stored.get(place, []) for place in range(len(requests))]
 
 
 def encrypt_many(vault: Vault, logs: Mapping[Pubkey, Sequence[Salted]]) -> Logs:
@@ -87,28 +132,87 @@ def append_many(
     return appending.append_new(db, logs, lengths, on_sent)
 
 
-def _check_held(vault: Vault, owner: Pubkey, memory_ids: list[str]) -> None:
+class _Encrypted(NamedTuple):
+    request: Request
+    salts: list[bytes]
+    write: Write
+
+    @classmethod
+    def of(cls, vault: Vault, request: Request, wrapped: WrappedKey, key: DataKey) -> Self:
+        salts = [os.urandom(SALT_SIZE) for _ in request.memories]
+        marks = _request_keys(vault, request)
+        envelopes = [
+            Envelope.encrypt(checked, salts[place], key, marks.get(place))
+            for place, (checked, _) in enumerate(request.memories)
+        ]
+        return cls(request, salts, Write(wrapped, envelopes, request.grant))
+
+    def receipts(self, start: int) -> list[Receipt]:
+        leaves = [memory.leaf_hash.hex() for memory in self.write.memories]
+        return [
+            Receipt(leaves[place], leaves[place], start + place, self.salts[place].hex(), metadata)
+            for place, (_, metadata) in enumerate(self.request.memories)
+        ]
+
+
+def _request_keys(vault: Vault, request: Request) -> dict[int, bytes]:
+    """What marks a request's first memory and its last, by their places in it."""
+    if request.idempotency_key is None:
+        return {}
+    last = len(request.memories) - 1
+    marks = {0: _request_key(vault, request, "request key")}
+    return marks | {last: _request_key(vault, request, "request end")} if last else marks
+
+
+def _request_key(vault: Vault, request: Request, purpose: str) -> bytes:
+    named = bytes(request.owner) + (request.idempotency_key or "").encode()
+    return vault.secret.digest(purpose, named)
+
+
+def _first_receipts(vault: Vault, request: Request) -> list[Receipt]:
+    """Those of the earlier request with this idempotency key, if there was one."""
+    if request.idempotency_key is None:
+        return []
+    marks = [_request_key(vault, request, each) for each in ("request key", "request end")]
     with vault.connect() as db:
-        held = memories.by_id(db, user_id_of(owner), memory_ids)
-    for place, memory_id in enumerate(memory_ids):
-        if memory_id not in held:
-            raise InputError(f"metadata.supersedes[{place}] is not the id of a memory in this log")
+        ends = memories.by_requests(db, user_id_of(request.owner), marks)
+    if not ends:
+        return []
+    if len(indices := range(ends[0], ends[-1] + 1)) != len(request.memories):
+        raise KeyReusedError
+    receipts: list[Receipt] = []
+    while page := reading.open_at(vault, request.owner, indices[len(receipts) :]):
+        for view, (checked, metadata) in zip(page, request.memories[len(receipts) :], strict=False):
+            if checked.leaf(bytes.fromhex(view.salt)).hex() != view.id:
+                raise KeyReusedError
+            receipts.append(Receipt(view.id, view.leaf_hash, view.leaf_index, view.salt, metadata))
+    return receipts
 
 
-def _append_one(
-    vault: Vault, owner: Pubkey, checked: Draft, request_key: bytes | None, grant: Grant | None
-) -> Receipt:
-    salt = os.urandom(SALT_SIZE)
+def _check_held(vault: Vault, request: Request) -> None:
+    lists = [metadata.get("supersedes", []) for _, metadata in request.memories]
+    with vault.connect() as db:
+        held = memories.by_id(db, user_id_of(request.owner), set().union(*lists))
+    for number, memory_ids in enumerate(lists):
+        for place, memory_id in enumerate(memory_ids):
+            if memory_id not in held:
+                field = f"memories[{number}]: " * (len(lists) > 1) + f"metadata.supersedes[{place}]"
+                raise InputError(f"{field} is not the id of a memory in this log")
+
+
+def _append(vault: Vault, request: Request) -> list[Receipt]:
     for _ in range(_TRIES):
-        wrapped, key = _writing_key(vault, owner)
-        memory = Envelope.encrypt(checked, salt, key, request_key)
+        encrypted = _Encrypted.of(vault, request, *_writing_key(vault, request.owner))
+        key, envelopes, grant = write = encrypted.write
         with grants.explaining_refusals():
-            index = appending.append_one(vault.engine, wrapped, memory, grant)
-        if index is not None:
-            leaf, metadata = memory.leaf_hash.hex(), parse_stored(checked.metadata.decode())
-            return Receipt(leaf, leaf, index, salt.hex(), metadata)
+            if len(envelopes) == 1:
+                start = appending.append_one(vault.engine, key, envelopes[0], grant)
+            else:
+                start = writes.append_batch(vault.engine, write)
+        if start is not None:
+            return encrypted.receipts(start)
         with vault.connect() as db:
-            grants.require_room(db, grant, memories.size_of(memory))
+            grants.require_room(db, grant, sum(map(memories.size_of, envelopes)))
         _writing_key.cache_clear()  # what made one key stale has most likely changed them all
     raise MoorlogError("the owner's data key keeps changing; nothing was stored")
 

@@ -3,6 +3,7 @@
 The server and the SDK both build that member here, so the SDK knows what a receipt must hold.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -40,6 +41,18 @@ class Place(NamedTuple):
 
     space: str = ""
     key: str = ""
+
+
+def check_batch(memories: Sequence[NewMemory]) -> list[tuple[Draft, Metadata]]:
+    if not 0 < len(memories) <= MAX_BATCH:
+        raise InputError(f"a batch takes 1 to {MAX_BATCH:,} memories")
+    checked = []
+    for place, memory in enumerate(memories):
+        try:
+            checked.append(memory.checked())
+        except InputError as error:
+            raise InputError(f"memories[{place}]: {error}") from None
+    return checked
 
 
 def with_fields(

@@ -64,5 +64,27 @@ class HitPage(msgspec.Struct, frozen=True, omit_defaults=True):
     unembedded: int = 0
 
 
+class UserView(msgspec.Struct, frozen=True, rename="camel"):
+    """One of a tenant's users."""
+
+    name: str
+    owner: str
+    memory_count: int
+
+
+class UserPage(msgspec.Struct, frozen=True):
+    users: list[UserView]
+    next: str | None
+
+
+class UserToken(msgspec.Struct, frozen=True, rename="camel"):
+    token: str
+    owner: str
+    expires_at: datetime
+
+    def __repr__(self) -> str:
+        return f"UserToken(owner={self.owner!r})"  # the token is a secret
+
+
 class Consistency(msgspec.Struct, frozen=True):
     proof: list[Hash]

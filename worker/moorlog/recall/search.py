@@ -14,8 +14,8 @@ from solders.pubkey import Pubkey
 
 from moorlog import extras
 from moorlog.errors import InputError, UnavailableError
+from moorlog.memory.selecting import Selection, length_as_of
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import Metadata
 from moorlog.protocol.views import HitPage
 from moorlog.recall.substring import recall_substring
 from moorlog.settings import RecallSettings
@@ -52,21 +52,23 @@ class Search:
         limit: int | None = None,
         *,
         mode: Mode = "ranked",
-        metadata: Metadata | None = None,
+        selection: Selection | None = None,
         before: int | None = None,
     ) -> HitPage:
         """A blank query has nothing to rank by, so it is matched as a substring."""
+        selection = selection or Selection()
         if mode == "substring" or not query.strip():
             limit = min(limit or MAX_HITS, MAX_HITS)
             with self._turn(owner):
-                hits, rest = recall_substring(self._vault, owner, query, limit, metadata, before)
-            return HitPage(hits, None if rest is None else str(rest))
+                return recall_substring(self._vault, owner, query, limit, selection, before)
         if before is not None:
             raise InputError("cursor: ranked recall has one page; ask for more with limit")
+        if selection.as_of is not None:
+            length_as_of(self._vault, owner, selection.as_of)  # refuses one that is too large
         limit = min(limit or RANKED_HITS, MAX_HITS)
         ranker = self._ranker()
         with self._turn(owner):
-            return ranker.recall(owner, query, limit, metadata or {})
+            return ranker.recall(owner, query, limit, selection)
 
     def close(self) -> None:
         if (loading := self._loading) and loading.done() and not loading.exception():

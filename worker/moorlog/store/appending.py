@@ -1,10 +1,13 @@
 """Appending to logs. The row of a log's user is its lock, which puts its writers in order.
 
-There are two ways, since each takes three times the CPU when it does the other's job:
-`append_one` is one statement, and `append_new` is a COPY inside a longer transaction.
+There are three ways, since each takes several times the CPU when it does another's job:
+`append_one` is one statement for one memory, `writes` has one for a batch or a group of
+requests, and `append_new` is a COPY inside a longer transaction.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -61,6 +64,21 @@ class RepeatedRequestError(Exception):
     """The log already holds a memory with this request key."""
 
 
+@contextmanager
+def noticing_repeats() -> Iterator[None]:
+    try:
+        yield
+    except UniqueViolation as error:
+        if error.diag.constraint_name == "memories_request":
+            raise RepeatedRequestError from None
+        raise
+
+
+def limits_of(grant: Grant | None) -> dict[str, Any]:
+    """The parameters with which a statement holds a write to its grant."""
+    return grant.parameters | {"quota_bytes": grant.quota_bytes} if grant else _AS_OPERATOR
+
+
 def append_one(
     engine: Engine, key: WrappedKey, memory: Envelope, grant: Grant | None
 ) -> int | None:
@@ -74,13 +92,8 @@ def append_one(
         "size": size_of(memory),
         "checksum": memory.checksum(key.user_id, 0),
     }
-    parameters |= grant.parameters | {"quota_bytes": grant.quota_bytes} if grant else _AS_OPERATOR
-    try:
-        stored = run_alone(engine, _APPEND, parameters)
-    except UniqueViolation as error:
-        if error.diag.constraint_name == "memories_request":
-            raise RepeatedRequestError from None
-        raise
+    with noticing_repeats():
+        stored = run_alone(engine, _APPEND, parameters | limits_of(grant))
     return int(stored[0]) if stored else None
 
 

@@ -144,6 +144,14 @@ def driver_of(db: Connection) -> Driver:
     return driver
 
 
+def is_refusal(error: psycopg.Error) -> bool:
+    """Whether Postgres refused a statement, which then changed nothing.
+
+    After any other failure, such as a lost connection, the statement may have committed.
+    """
+    return error.diag.severity_nonlocalized == "ERROR"
+
+
 def describe_failure(error: Exception) -> str:
     """The driver's first line. The rest may quote a row."""
     return str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -198,21 +198,6 @@ def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> lis
     return sorted(found.scalars())
 
 
-def superseded_among(db: Connection, user_id: UUID, memory_ids: Collection[str]) -> set[str]:
-    """With `user_id` in the WHERE clause, Postgres would scan the whole log."""
-    found = run(
-        db,
-        """
-        SELECT id FROM unnest(CAST(:ids AS text[])) id WHERE (
-            SELECT bool_or(user_id = :user_id) FROM memories
-            WHERE metadata ? 'supersedes' AND metadata -> 'supersedes' ? id)
-        """,
-        user_id=user_id,
-        ids=list(memory_ids),
-    )
-    return set(found.scalars())
-
-
 def length_and_write_at(
     db: Connection, user_id: UUID, index: int
 ) -> tuple[int, tuple[bytes, datetime]]:

@@ -13,6 +13,8 @@ const PAGE = 25;
 let [start, end] = [0, 0];
 const cards = new Map();
 const superseded = new Set();
+// The newest memory in the list with each space and key.
+const newestByKey = new Map();
 let replacing = null;
 let draftKey = newKey();
 let drawnBatches;
@@ -34,10 +36,12 @@ function newKey() {
 }
 
 async function add() {
-  const metadata = replacing ? { supersedes: [replacing] } : {};
-  const body = { content: $("content").value, metadata };
+  const metadata = replacing ? { supersedes: [replacing.id] } : {};
+  const place = replacing ? placeOf(replacing) : {};
+  const body = { content: $("content").value, metadata, ...place };
   const { id, salt } = await ask("v1/memories", { body, headers: { "Idempotency-Key": draftKey } });
-  if (crypto.subtle && id !== (await hashLeaf({ ...body, salt }))) {
+  const stored = Object.keys(place).length ? { ...metadata, moorlog: place } : metadata;
+  if (crypto.subtle && id !== (await hashLeaf({ content: body.content, metadata: stored, salt }))) {
     throw new Error("the server's receipt is not for the memory that was sent");
   }
   $("query").value = "";
@@ -46,8 +50,15 @@ async function add() {
   await refresh();
 }
 
+/** Whichever of a space and a key the memory has. What supersedes it gets the same. */
+function placeOf(view) {
+  const { space, key } = view.metadata.moorlog ?? {};
+  const given = Object.entries({ space, key });
+  return Object.fromEntries(given.filter(([, name]) => name && typeof name === "string"));
+}
+
 function replace(view) {
-  replacing = view?.id;
+  replacing = view;
   draftKey = newKey();
   $("content").value = view?.content ?? "";
   $("add-label").textContent = view ? `Supersede memory #${view.leafIndex}` : "Add a memory";
@@ -88,12 +99,25 @@ function list(views) {
   for (const view of views) {
     cards.set(view.id, cardOf(view));
     for (const id of view.metadata.supersedes ?? []) superseded.add(id);
+    if (view.supersededBy) superseded.add(view.id);
+    noteKey(view);
   }
   for (const id of superseded) {
     cards.get(id)?.classList.add("superseded");
     cards.get(id)?.querySelector("button")?.replaceWith(el("span", "superseded"));
   }
   return views.map(({ id }) => cards.get(id)).reverse();
+}
+
+/** A memory that was live when it was listed is superseded by a newer one with its key. */
+function noteKey(view) {
+  const { space, key } = placeOf(view);
+  if (!key) return;
+  const place = JSON.stringify([space, key]);
+  const newest = newestByKey.get(place);
+  if (newest?.leafIndex >= view.leafIndex) return;
+  if (newest) superseded.add(newest.id);
+  newestByKey.set(place, view);
 }
 
 async function search() {

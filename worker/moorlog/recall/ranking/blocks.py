@@ -2,15 +2,17 @@
 
 import sys
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from solders.pubkey import Pubkey
 
 from moorlog.memory import reading
+from moorlog.protocol.fields import place_of, time_of
 from moorlog.protocol.views import MemoryView
 from moorlog.recall.ranking.bert import Floats
 from moorlog.recall.ranking.terms import Hashes, Postings, labels_of, terms_of
@@ -22,6 +24,11 @@ Mask = NDArray[np.bool_]
 BLOCK = 1024
 # What a block's own objects and a log's entry in the cache take, rounded up.
 _OVERHEAD = 4096
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,14 @@ class Block:
     lengths: NDArray[np.int64]
     terms: Postings
     labels: Postings
-    superseded: Hashes
+    # As JSON, which is far smaller than what it parses to.
+    metadata: list[bytes]
+    spaces: Hashes
+    # Of each memory's space and key together, or 0 if it has no key.
+    keys: Hashes
+    times: NDArray[np.int64]
+    # The ids that each memory names in `supersedes`.
+    superseded: Postings
     vectors: Floats
     is_embedded: Mask
 
@@ -46,7 +60,8 @@ class Block:
         texts = [fold(view.content) for view in views]
         terms = Postings.of(map(terms_of, texts), start)
         leaves = bytes.fromhex("".join(view.id for view in views))
-        gone = (each for view in views for each in view.metadata.get("supersedes", ()))
+        places = [place_of(view.metadata) for view in views]
+        gone = (map(hash, view.metadata.get("supersedes", ())) for view in views)
         return cls(
             start=start,
             last_write=(leaves[-32:], views[-1].created_at),
@@ -56,7 +71,11 @@ class Block:
             lengths=np.bincount(terms.indices - start, terms.counts, count).astype(np.int64),
             terms=terms,
             labels=Postings.of((labels_of(view.metadata) for view in views), start),
-            superseded=np.fromiter(map(hash, gone), np.int64),
+            metadata=[msgspec.json.encode(view.metadata) for view in views],
+            spaces=np.array([hash(place.space) for place in places]),
+            keys=np.array([hash(place) if place.key else 0 for place in places]),
+            times=np.array([microseconds(time_of(it.metadata, it.created_at)) for it in views]),
+            superseded=Postings.of(gone, start),
             vectors=np.zeros((count, width), np.float32),
             is_embedded=np.zeros(count, np.bool_),
         )
@@ -64,9 +83,10 @@ class Block:
     @cached_property
     def size(self) -> int:
         """The bytes that it takes."""
-        fields = (*vars(self).values(), *self.terms, *self.labels)
+        fields = (*vars(self).values(), *self.terms, *self.labels, *self.superseded)
         arrays = sum(each.nbytes for each in fields if isinstance(each, np.ndarray))
-        return _OVERHEAD + arrays + sum(map(sys.getsizeof, [self.texts, *self.texts]))
+        objects = [self.texts, *self.texts, self.metadata, *self.metadata]
+        return _OVERHEAD + arrays + sum(map(sys.getsizeof, objects))
 
     @property
     def end(self) -> int:
@@ -87,9 +107,34 @@ class Block:
             lengths=np.concatenate([self.lengths, other.lengths]),
             terms=Postings.join([self.terms, other.terms]),
             labels=Postings.join([self.labels, other.labels]),
-            superseded=np.concatenate([self.superseded, other.superseded]),
+            metadata=self.metadata + other.metadata,
+            spaces=np.concatenate([self.spaces, other.spaces]),
+            keys=np.concatenate([self.keys, other.keys]),
+            times=np.concatenate([self.times, other.times]),
+            superseded=Postings.join([self.superseded, other.superseded]),
             vectors=np.concatenate([self.vectors, other.vectors]),
             is_embedded=np.concatenate([self.is_embedded, other.is_embedded]),
+        )
+
+    def before(self, end: int) -> Self:
+        """Without the memories from index `end` on. It serves one question, and is not cached."""
+        count = end - self.start
+        return type(self)(
+            start=self.start,
+            last_write=self.last_write,
+            leaves=self.leaves[:count],
+            ids=self.ids[:count],
+            texts=self.texts[:count],
+            lengths=self.lengths[:count],
+            terms=self.terms.before(end),
+            labels=self.labels.before(end),
+            metadata=self.metadata[:count],
+            spaces=self.spaces[:count],
+            keys=self.keys[:count],
+            times=self.times[:count],
+            superseded=self.superseded.before(end),
+            vectors=self.vectors[:count],
+            is_embedded=self.is_embedded[:count],
         )
 
     def fill(self, vectors: Vectors, owner: Pubkey) -> None:

@@ -69,7 +69,8 @@ class Cache:
             kept = list(log.blocks)
         yield from kept
         end = kept[-1].end if kept else 0
-        while end < length and (more := self._read(owner, end, BLOCK, deadline)):
+        while end < length:
+            more = self._read(owner, range(end, length)[:BLOCK], deadline)
             yield more
             end = more.end
 
@@ -95,8 +96,8 @@ class Cache:
         self._account(owner, log)
         while (end := log.blocks[-1].end if log.blocks else 0) < length:
             room = log.blocks[-1].room if log.blocks else 0
-            more = self._read(owner, end, room or BLOCK, deadline)
-            if more is None or more.size > self._room_for(log):
+            more = self._read(owner, range(end, length)[: room or BLOCK], deadline)
+            if more.size > self._room_for(log):
                 return
             log.blocks.append(log.blocks.pop().followed_by(more) if room else more)
             self._account(owner, log)
@@ -112,15 +113,13 @@ class Cache:
             if log.blocks:
                 self._logs[owner] = log
 
-    def _read(self, owner: Pubkey, start: int, count: int, deadline: float) -> Block | None:
+    def _read(self, owner: Pubkey, indices: range, deadline: float) -> Block:
         if time.monotonic() > deadline:
             raise UnavailableError(
                 f"reading this log took over {READ_SECONDS} s: try again. If that does not help, "
                 "use mode=substring, or raise MOORLOG_RECALL_CACHE_BYTES"
             )
-        vault, most_bytes = self._vectors.vault, reading.SCAN_BYTES
-        if not (views := reading.read_page(vault, owner, start, count, most_bytes=most_bytes)):
-            return None
+        views = reading.open_at(self._vectors.vault, owner, indices, most_bytes=reading.SCAN_BYTES)
         block = Block.of(views, self._vectors.embedder.width)
         block.fill(self._vectors, owner)
         return block

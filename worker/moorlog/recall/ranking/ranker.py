@@ -6,8 +6,8 @@ from solders.pubkey import Pubkey
 
 from moorlog.errors import UnavailableError
 from moorlog.memory import reading
+from moorlog.memory.selecting import Selection
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import Metadata
 from moorlog.protocol.views import Hit, HitPage, MemoryView
 from moorlog.recall.ranking.backlog import Backlog
 from moorlog.recall.ranking.cache import Cache
@@ -30,13 +30,13 @@ class Ranker:
         self._backlog = Backlog(self._vectors)
         self.cache = Cache(self._vectors, settings.recall_cache_bytes)
 
-    def recall(self, owner: Pubkey, query: str, limit: int, metadata: Metadata) -> HitPage:
-        question = Question(self._models.embedder, query, metadata)
+    def recall(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> HitPage:
+        question = Question(self._models.embedder, query, selection)
         wanted = max(limit, RERANKED) if self._models.reranker else limit
         for _ in range(2):
             if (scored := self._score(owner, question)) is None:
                 return HitPage([], None)
-            views = reading.read_at(self._vault, owner, scored.best(self._models.floor, wanted))
+            views = reading.open_at(self._vault, owner, scored.best(self._models.floor, wanted))
             if not _has_moved(scored, views):
                 unembedded = int(np.count_nonzero(~scored.is_embedded))
                 return HitPage(self._hits(query, scored, views)[:limit], None, unembedded)

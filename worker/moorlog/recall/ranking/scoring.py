@@ -1,18 +1,19 @@
 """Scoring every memory of a log against a question. docs/recall.md gives the reasons."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from moorlog.memory import priority
-from moorlog.proof.leaf import Metadata
+from moorlog.memory.selecting import Selection
 from moorlog.recall.ranking.bert import MAX_CHARACTERS, Floats
-from moorlog.recall.ranking.blocks import Block, Mask
+from moorlog.recall.ranking.blocks import Block, Mask, microseconds
 from moorlog.recall.ranking.models import Embedder
 from moorlog.recall.ranking.terms import Hashes, Postings, distinct, labels_of, terms_of
 from moorlog.recall.substring import fold
@@ -33,10 +34,11 @@ _WORD = regex.compile(r"\w+(?:['’]s\b)?")
 
 
 class Question:
-    def __init__(self, embedder: Embedder, query: str, metadata: Metadata) -> None:
+    def __init__(self, embedder: Embedder, query: str, selection: Selection) -> None:
+        self.selection = selection
         self.folded = fold(query)
         self.terms = distinct(terms_of(self.folded))
-        self.labels = distinct(labels_of(metadata))
+        self.labels = distinct(labels_of(selection.metadata))
         self._head = query[:MAX_CHARACTERS]
         self._embed = lru_cache(lambda *texts: embedder.embed(texts))
 
@@ -63,8 +65,10 @@ class _Part(NamedTuple):
     cosines: Floats
     is_literal: Mask
     is_embedded: Mask
+    is_in_space: Mask
+    is_selected: Mask
+    keys: Hashes
     superseded: Hashes
-    labelled: NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,9 @@ class Scored:
     """One entry for each memory of the log, by its index."""
 
     ids: Hashes
+    # True as well outside the space that is searched, where no embedding is needed.
     is_embedded: Mask
-    # Not superseded, and with the metadata that was asked for.
+    # Selected, and not superseded.
     is_eligible: Mask
     is_literal: Mask
     relevance: Scores
@@ -95,7 +100,7 @@ def top(indices: NDArray[np.int64], scores: Scores, limit: int) -> list[int]:
 def score(question: Question, blocks: Iterable[Block]) -> Scored | None:
     """None for an empty log."""
     parts, postings, vectors = [], [], None
-    for block in blocks:
+    for block in _as_of(blocks, question.selection.as_of):
         priority.give_way()
         vectors = question.vectors(block) if vectors is None else vectors
         parts.append(_look_at(block, question, vectors))
@@ -104,15 +109,19 @@ def score(question: Question, blocks: Iterable[Block]) -> Scored | None:
         return None
     log = _Part(*map(np.concatenate, zip(*parts, strict=True)))
 
-    has_labels = np.bincount(log.labelled, minlength=len(log.ids)) == len(question.labels)
-    is_eligible = has_labels & ~np.isin(log.ids, log.superseded)
-    words = share_of_words(question.terms, Postings.join(postings), log.lengths)
+    is_eligible = log.is_selected & ~np.isin(log.ids, log.superseded) & ~_is_replaced(log.keys)
+    # Other spaces have no say in how rare a word is, or in which memories are neighbours.
+    space = np.flatnonzero(log.is_in_space)
+    words, nearby = np.zeros((2, len(log.ids)))
+    within = _within(Postings.join(postings), log.is_in_space)
+    words[space] = share_of_words(question.terms, within, log.lengths[space])
     whole, topic = log.cosines.T
     # Where either side has no vector, the cosine is exactly zero, and words must do alone.
     relevance = np.where(whole == 0, np.sqrt(words), whole + _WORDS_IN_RELEVANCE * words)
     own = is_eligible * (topic.clip(0) + words + _LITERAL_BONUS * log.is_literal)
-    scores = (own + _best_nearby(own)) / 2
-    return Scored(log.ids, log.is_embedded, is_eligible, log.is_literal, relevance, scores)
+    nearby[space] = _best_nearby(own[space])
+    is_embedded, scores = log.is_embedded | ~log.is_in_space, (own + nearby) / 2
+    return Scored(log.ids, is_embedded, is_eligible, log.is_literal, relevance, scores)
 
 
 def share_of_words(terms: Hashes, postings: Postings, lengths: NDArray[np.int64]) -> Scores:
@@ -133,6 +142,7 @@ def share_of_words(terms: Hashes, postings: Postings, lengths: NDArray[np.int64]
 def _look_at(block: Block, question: Question, vectors: Floats) -> _Part:
     # Copied before the vectors are read, since another question may be filling them in.
     is_embedded, wanted = block.is_embedded.copy(), question.folded
+    is_in_space = block.spaces == hash(question.selection.space)
     return _Part(
         ids=block.ids,
         lengths=block.lengths,
@@ -140,9 +150,53 @@ def _look_at(block: Block, question: Question, vectors: Floats) -> _Part:
         cosines=np.vecdot(block.vectors[:, None], vectors),
         is_literal=np.array([wanted in text for text in block.texts]),
         is_embedded=is_embedded,
-        superseded=block.superseded,
-        labelled=block.labels.among(question.labels).indices,
+        is_in_space=is_in_space,
+        is_selected=_selected(block, question, is_in_space),
+        keys=block.keys,
+        superseded=block.superseded.hashes,
     )
+
+
+def _selected(block: Block, question: Question, is_in_space: Mask) -> Mask:
+    """`Selection.passes`, for a whole block."""
+    selection, labelled = question.selection, block.labels.among(question.labels).indices
+    labels = np.bincount(labelled - block.start, minlength=len(block.ids))
+    passing: Mask = is_in_space & (labels == len(question.labels))
+    if selection.since:
+        passing &= block.times >= microseconds(selection.since)
+    if selection.until:
+        passing &= block.times < microseconds(selection.until)
+    if selection.where:
+        for row in np.flatnonzero(passing).tolist():
+            priority.give_way()
+            passing[row] = selection.where.passes(msgspec.json.decode(block.metadata[row]))
+    return passing
+
+
+def _as_of(blocks: Iterable[Block], length: int | None) -> Iterator[Block]:
+    for block in blocks:
+        if length is None or block.end <= length:
+            yield block
+        elif block.start < length:
+            yield block.before(length)
+        if length is not None and block.end >= length:
+            return
+
+
+def _is_replaced(keys: Hashes) -> Mask:
+    """Whether a later memory has the same key."""
+    is_replaced: Mask = keys != 0
+    newest_first = np.flatnonzero(is_replaced)[::-1]
+    _, firsts = np.unique(keys[newest_first], return_index=True)
+    is_replaced[newest_first[firsts]] = False
+    return is_replaced
+
+
+def _within(postings: Postings, is_kept: Mask) -> Postings:
+    """The postings of the memories that are kept, numbered as if there were no others."""
+    rows, renumbered = is_kept[postings.indices], np.cumsum(is_kept) - 1
+    indices = renumbered[postings.indices[rows]]
+    return Postings(postings.hashes[rows], indices, postings.counts[rows])
 
 
 def _best_nearby(scores: Scores) -> Scores:

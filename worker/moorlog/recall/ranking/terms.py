@@ -72,6 +72,10 @@ class Postings(NamedTuple):
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def before(self, end: int) -> Self:
+        count = np.searchsorted(self.indices, end)
+        return type(self)(self.hashes[:count], self.indices[:count], self.counts[:count])
+
     def among(self, wanted: Hashes) -> Self:
         rows = np.flatnonzero(np.isin(self.hashes, wanted))
         return type(self)(self.hashes[rows], self.indices[rows], self.counts[rows])

@@ -35,7 +35,7 @@ class Vectors:
 
     def make(self, owner: Pubkey, indices: Sequence[int]) -> None:
         """Embed those of these memories that no process has embedded yet."""
-        while page := reading.read_at(self.vault, owner, indices, most_bytes=reading.SCAN_BYTES):
+        while page := reading.open_at(self.vault, owner, indices, most_bytes=reading.SCAN_BYTES):
             indices = indices[len(page) :]
             texts = {bytes.fromhex(view.id): view.content for view in page}
             if missing := list(texts.keys() - self.read(owner, texts).keys()):
