@@ -49,6 +49,15 @@ def test_remember_recall_supersede_and_verify(api, me):
         assert "loves" not in (recalled := await call("recall", query="coffee"))
         assert "hates" in recalled
 
+        place = {"space": "profile", "key": "city"}
+        await call("remember", content="Lives in Rome.", occurredAt="2020-01-01T00:00:00Z", **place)
+        paris = await call("remember", content="Lives in Paris.", **place)
+        await call("supersede", id=paris["id"], content="Lives in Oslo.")
+        _, _, line, _ = (await call("recall", query="lives", space="profile")).splitlines()
+        assert json.loads(line)["memory"] == "Lives in Oslo."
+        then = {"asOf": paris["leafIndex"], "until": "2021-01-01T00:00:00Z"}
+        assert "Rome" in await call("recall", query="lives", space="profile", **then)
+
         assert (await call("verify", id=old))["verdict"] == "pending"
         anchor(api.stack)
         verified = await call("verify", id=old)

@@ -1,21 +1,24 @@
 """The client for asyncio."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import calls, proof_calls
+from moorlog.client import calls, proof_calls, tenant_calls, write_calls
 from moorlog.client.base import Client
+from moorlog.client.calls import Listing, Order, Question
 from moorlog.client.proof_calls import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
 from moorlog.client.verifier import Verified
+from moorlog.client.write_calls import Item
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
+from moorlog.protocol.fields import NewMemory, Time
 from moorlog.protocol.prompts import Message
-from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt
+from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt, UserToken, UserView
 
 T = TypeVar("T")
 
@@ -30,15 +33,40 @@ class AsyncMoorlog(Client):
         await self._run(calls.sign_out(self._http))
 
     async def remember(
-        self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
+        self,
+        content: str,
+        metadata: Metadata | None = None,
+        *,
+        space: str | None = None,
+        key: str | None = None,
+        occurred_at: Time | None = None,
+        idempotency_key: str | None = None,
     ) -> Receipt:
-        return await self._run(calls.remember(self._http, content, metadata, idempotency_key))
+        memory = NewMemory(content, metadata, space, key, occurred_at)
+        return await self._run(write_calls.remember(self._http, memory, idempotency_key))
+
+    async def remember_many(
+        self, memories: Iterable[Item], *, idempotency_key: str | None = None
+    ) -> list[Receipt]:
+        return await self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
     async def get(self, memory_id: str) -> MemoryView:
         return await self._run(calls.get(self._http, memory_id))
 
-    async def memories(self) -> AsyncIterator[MemoryView]:
-        log = calls.LogReader(self._http)
+    async def get_by_key(self, key: str, *, space: str | None = None) -> MemoryView | None:
+        return await self._run(calls.get_by_key(self._http, key, space))
+
+    async def memories(
+        self,
+        *,
+        space: str | None = None,
+        key: str | None = None,
+        live: bool | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        order: Order = "asc",
+    ) -> AsyncIterator[MemoryView]:
+        log = calls.LogReader(self._http, Listing(space, key, live, since, until, order))
         while log.has_more:
             for view in await self._run(log.next_page()):
                 yield view
@@ -50,8 +78,14 @@ class AsyncMoorlog(Client):
         *,
         metadata: Metadata | None = None,
         mode: str | None = None,
+        space: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        where: Metadata | None = None,
+        as_of: int | None = None,
     ) -> list[Hit]:
-        return await self._run(calls.recall(self._http, query, limit, metadata, mode))
+        question = Question(query, limit, metadata, mode, space, since, until, where, as_of)
+        return await self._run(calls.recall(self._http, question))
 
     async def recall_for_prompt(self, query: str, limit: int = 10) -> str:
         return calls.as_prompt(await self.recall(query, limit))
@@ -62,7 +96,7 @@ class AsyncMoorlog(Client):
     async def ingest(
         self, messages: Sequence[Message], *, idempotency_key: str | None = None
     ) -> list[Fact]:
-        return await self._run(calls.ingest(self._http, messages, idempotency_key))
+        return await self._run(write_calls.ingest(self._http, messages, idempotency_key))
 
     async def get_proof(self, memory_id: str) -> Bundle:
         return await self._run(calls.get_proof(self._http, memory_id))
@@ -78,8 +112,18 @@ class AsyncMoorlog(Client):
             proof_calls.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
         )
 
+    async def users(self) -> AsyncIterator[UserView]:
+        users = tenant_calls.UserReader(self._http, self._tenants_namespace)
+        while users.has_more:
+            for user in await self._run(users.next_page()):
+                yield user
+
+    async def create_token(self) -> UserToken:
+        return await self._run(tenant_calls.create_token(self._http, self.owner))
+
     async def close(self) -> None:
-        await self._connections.aclose()
+        if self._user is None:
+            await self._connections.aclose()
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,8 +1,7 @@
-"""The SDK's calls that write and read. Each memory from the server is hashed again before use."""
+"""The SDK's calls that sign in and read. Each memory from the server is hashed again before use."""
 
-import uuid
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlencode
 from warnings import warn
 
@@ -14,13 +13,14 @@ from moorlog.client.http import Http
 from moorlog.client.steps import Steps
 from moorlog.errors import InputError
 from moorlog.proof.bundle import Bundle, FalseProofError
-from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, draft, hash_leaf
+from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, hash_leaf
 from moorlog.protocol import prompts
+from moorlog.protocol.fields import Time, check_name, place_of, write_time
 from moorlog.protocol.prompts import LISTING_HEAD, Message
-from moorlog.protocol.views import Fact, Hit, HitPage, Ingested, MemoryPage, MemoryView, Receipt
+from moorlog.protocol.views import Fact, Hit, HitPage, MemoryPage, MemoryView
 
-T = TypeVar("T")
 View = TypeVar("View", bound=MemoryView | Fact)
+Order = Literal["asc", "desc"]
 
 _PAGE_SIZE = 1_000
 _QUERY_CHARACTERS = 32_000
@@ -36,6 +36,29 @@ class _Session(msgspec.Struct):
 
 class _StallReport(msgspec.Struct):
     stall: str | None = None
+
+
+class Listing(NamedTuple):
+    """Which memories to list. By default, the whole log in order."""
+
+    space: str | None = None
+    key: str | None = None
+    live: bool | None = None
+    since: Time | None = None
+    until: Time | None = None
+    order: Order = "asc"
+
+
+class Question(NamedTuple):
+    query: str
+    limit: int | None = None
+    metadata: Metadata | None = None
+    mode: str | None = None
+    space: str | None = None
+    since: Time | None = None
+    until: Time | None = None
+    where: Metadata | None = None
+    as_of: int | None = None
 
 
 def sign_in(http: Http, wallet: Keypair) -> Steps[None]:
@@ -58,38 +81,8 @@ def sign_out(http: Http) -> Steps[None]:
     http.token = None
 
 
-def remember(
-    http: Http, content: str, metadata: Metadata | None, idempotency_key: str | None
-) -> Steps[Receipt]:
-    checked = draft(content, metadata)
-    body = {"content": content, "metadata": metadata or {}}
-    receipt = yield from _write(http, Receipt, "/v1/memories", body, idempotency_key)
-    if not receipt.id == receipt.leaf_hash == checked.leaf(bytes.fromhex(receipt.salt)).hex():
-        raise FalseProofError(1, "the receipt is not for the memory that was sent")
-    return receipt
-
-
-def ingest(
-    http: Http, messages: Sequence[Message], idempotency_key: str | None
-) -> Steps[list[Fact]]:
-    # The server uses only the user's words, so it is sent nothing else.
-    said = [{"role": "user", "content": words} for words in prompts.users_words(messages)]
-    ingested = yield from _write(http, Ingested, "/v1/ingest", {"messages": said}, idempotency_key)
-    return [_rehashed(fact) for fact in ingested.receipts]
-
-
-def _write(http: Http, shape: type[T], path: str, body: object, key: str | None) -> Steps[T]:
-    """Every write has an idempotency key. An error carries it, so that the caller can retry."""
-    key = str(uuid.uuid4()) if key is None else key
-    try:
-        return (yield from http.ask(shape, path, body, key))
-    except ApiError as error:
-        error.idempotency_key = key
-        raise
-
-
 def get(http: Http, memory_id: str) -> Steps[MemoryView]:
-    view = _rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
+    view = rehashed((yield from http.ask(MemoryView, _path_of(memory_id))))
     if view.id != memory_id:
         raise FalseProofError(1, f"the server sent memory {view.id}, not {memory_id}")
     return view
@@ -119,59 +112,90 @@ def refuse_if_stalled(http: Http, memory_id: str) -> Steps[None]:
 
 
 class LogReader:
-    """An owner's log, a page at a time."""
+    """An owner's log, or the part of it that `listing` picks, a page at a time."""
 
-    def __init__(self, http: Http) -> None:
+    def __init__(self, http: Http, listing: Listing, page_size: int = _PAGE_SIZE) -> None:
         self._http = http
+        self._listing = listing
+        self._options = _given(listing) | {"limit": page_size}
         self._cursor = ""
+        self._followed: set[str] = set()
         self.count = 0
         self.has_more = True
 
     def next_page(self) -> Steps[list[MemoryView]]:
-        query = urlencode({"cursor": self._cursor, "limit": _PAGE_SIZE})
+        query = urlencode(self._options | {"cursor": self._cursor})
         page = yield from self._http.ask(MemoryPage, f"/v1/memories?{query}")
-        if page.next is not None and not page.memories:
-            raise ApiError("the server's pages lead nowhere")
-        for view in page.memories:
-            if _rehashed(view).leaf_index != self.count:
+        is_whole_log = self._listing == Listing()
+        for view in map(rehashed, page.memories):
+            _check_place(view, self._listing.space, self._listing.key)
+            if is_whole_log and view.leaf_index != self.count:
                 raise FalseProofError(
                     2, f"memory {self.count} is missing from its place in the log"
                 )
             self.count += 1
+        self._followed.add(self._cursor)
         self._cursor, self.has_more = page.next or "", page.next is not None
+        is_stuck = self._cursor in self._followed or (is_whole_log and not page.memories)
+        if self.has_more and is_stuck:
+            raise ApiError("the server's pages lead nowhere")
         return page.memories
 
 
-def recall(
-    http: Http, query: str, limit: int | None, metadata: Metadata | None, mode: str | None
-) -> Steps[list[Hit]]:
-    canonical(metadata or {})  # refuses what is not JSON
+def get_by_key(http: Http, key: str, space: str | None) -> Steps[MemoryView | None]:
+    listing = Listing(space, check_name("key", key), live=True)
+    found = yield from LogReader(http, listing, page_size=1).next_page()
+    return found[0] if found else None
+
+
+def recall(http: Http, question: Question) -> Steps[list[Hit]]:
+    for conditions in question.metadata, question.where:
+        canonical(conditions or {})  # refuses what is not JSON
+    limit, body = question.limit, _given(question)
     hits: list[Hit] = []
-    cursor: str | None = None
     followed = set()
     while limit is None or limit != len(hits):
         wanted = None if limit is None else limit - len(hits)
-        options = {"limit": wanted, "metadata": metadata, "mode": mode, "cursor": cursor}
-        given = {name: value for name, value in options.items() if value is not None}
-        page = yield from http.ask(HitPage, "/v1/recall", {"query": query} | given)
-        hits += map(_rehashed, page.hits[:wanted])
+        page = yield from http.ask(HitPage, "/v1/recall", body)
+        for hit in map(rehashed, page.hits[:wanted]):
+            _check_place(hit, question.space or "", None)
+            hits.append(hit)
         if page.unembedded:
             warn(
                 "the server is still embedding this log: some memories match by words alone",
                 stacklevel=2,
             )
-        if (cursor := page.next) is None:
+        if page.next is None:
             break
-        if cursor in followed:
+        if page.next in followed:
             raise ApiError("the server's pages lead nowhere")
-        followed.add(cursor)
+        followed.add(page.next)
+        body |= {"cursor": page.next} | ({} if limit is None else {"limit": limit - len(hits)})
     return hits
+
+
+def _given(options: Listing | Question) -> dict[str, Any]:
+    """The options that are set, as the API spells them."""
+    defaults = options._field_defaults
+    given = {name: it for name, it in options._asdict().items() if it != defaults.get(name)}
+    given |= {name: check_name(name, given[name]) for name in ("space", "key") if given.get(name)}
+    given |= {name: write_time(name, given[name]) for name in ("since", "until") if name in given}
+    return {"asOf" if name == "as_of" else name: value for name, value in given.items()}
+
+
+def _check_place(view: MemoryView, space: str | None, key: str | None) -> None:
+    """The id covers both, so the server can't pass off one key's memory as another's."""
+    place, space = place_of(view.metadata), "" if key and space is None else space
+    if space not in (None, place.space) or key not in (None, place.key):
+        raise FalseProofError(
+            1, f"memory {view.leaf_index} has another space or key than was asked"
+        )
 
 
 def with_memories(http: Http, messages: Sequence[Message], limit: int) -> Steps[list[Message]]:
     if not (words := prompts.users_words(messages)):
         return list(messages)
-    hits = yield from recall(http, words[-1][:_QUERY_CHARACTERS], limit, None, None)
+    hits = yield from recall(http, Question(words[-1][:_QUERY_CHARACTERS], limit))
     return prompts.with_memories(messages, [hit.content for hit in hits])
 
 
@@ -187,7 +211,7 @@ def _path_of(memory_id: str) -> str:
     return f"/v1/memories/{memory_id}"
 
 
-def _rehashed(view: View) -> View:
+def rehashed(view: View) -> View:
     try:
         leaf = hash_leaf(view.content, view.metadata, bytes.fromhex(view.salt)).hex()
     except InputError as error:

@@ -4,7 +4,9 @@ import json
 import random
 import re
 from contextlib import suppress
-from typing import TypeVar
+from copy import copy
+from typing import Self, TypeVar
+from urllib.parse import quote
 
 import httpx2
 import msgspec
@@ -14,6 +16,7 @@ from moorlog.client.errors import BY_CODE, BY_STATUS, ApiError
 from moorlog.client.steps import Pause, Send, Steps
 from moorlog.errors import InputError
 from moorlog.proof.strict_json import parse_stored
+from moorlog.protocol.owners import USER_HEADER
 
 T = TypeVar("T")
 
@@ -45,6 +48,12 @@ class Http:
         self.token = None if token is None else header_text(token.strip(), "api_key")
         self._url = url.rstrip("/")
         self._retries = retries
+        self._user: str | None = None
+
+    def as_user(self, name: str) -> Self:
+        other = copy(self)
+        other._user = quote(name, safe="")
+        return other
 
     def ask(
         self, shape: type[T], path: str, body: object = None, idempotency_key: str | None = None
@@ -75,6 +84,8 @@ class Http:
 
     def _request(self, path: str, body: object, idempotency_key: str | None) -> Send:
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        if self._user:
+            headers[USER_HEADER] = self._user
         if idempotency_key is not None:
             headers["Idempotency-Key"] = header_text(idempotency_key, "idempotency_key")
         if body is None:

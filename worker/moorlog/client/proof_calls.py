@@ -56,7 +56,7 @@ def _link_to_tip(http: Http, verifier: Verifier, bundle: Bundle) -> Steps[Bundle
 def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
     # The tip comes first: the log only grows, so whatever is read later must cover it.
     tip = yield from blocking(verifier.read_tip)
-    log, frontier, is_said_anchored = calls.LogReader(http), Frontier(), False
+    log, frontier, is_said_anchored = calls.LogReader(http, calls.Listing()), Frontier(), False
     while log.has_more:
         page = yield from log.next_page()
         covered = page[: tip.size - frontier.size]

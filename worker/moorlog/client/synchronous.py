@@ -1,27 +1,30 @@
 """The blocking client."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import httpx2
 from solders.keypair import Keypair
 
-from moorlog.client import calls, proof_calls
+from moorlog.client import calls, proof_calls, tenant_calls, write_calls
 from moorlog.client.base import Client
+from moorlog.client.calls import Listing, Order, Question
 from moorlog.client.proof_calls import VerifiedLog
 from moorlog.client.steps import Pause, Send, Step, Steps
 from moorlog.client.verifier import Verified
+from moorlog.client.write_calls import Item
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
+from moorlog.protocol.fields import NewMemory, Time
 from moorlog.protocol.prompts import Message
-from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt
+from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt, UserToken, UserView
 
 T = TypeVar("T")
 
 
 class Moorlog(Client):
-    """One owner's log. Threads may share it."""
+    """One owner's log, or with a `namespace`, a tenant's users. Threads may share it."""
 
     def sign_in(self, wallet: Keypair) -> None:
         """Get a token with a wallet's key, in place of an API key. Call again once it expires."""
@@ -32,17 +35,47 @@ class Moorlog(Client):
         self._run(calls.sign_out(self._http))
 
     def remember(
-        self, content: str, metadata: Metadata | None = None, *, idempotency_key: str | None = None
+        self,
+        content: str,
+        metadata: Metadata | None = None,
+        *,
+        space: str | None = None,
+        key: str | None = None,
+        occurred_at: Time | None = None,
+        idempotency_key: str | None = None,
     ) -> Receipt:
-        """Append a memory, for good. However often the request is retried, it is stored once."""
-        return self._run(calls.remember(self._http, content, metadata, idempotency_key))
+        """Append a memory, for good. However often the request is retried, it is stored once.
+
+        With a `key`, it supersedes the live memory that has that key in its `space`.
+        """
+        memory = NewMemory(content, metadata, space, key, occurred_at)
+        return self._run(write_calls.remember(self._http, memory, idempotency_key))
+
+    def remember_many(
+        self, memories: Iterable[Item], *, idempotency_key: str | None = None
+    ) -> list[Receipt]:
+        """Append all, in order, or none. Each is a string, or a dict of `remember`'s arguments."""
+        return self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
     def get(self, memory_id: str) -> MemoryView:
         return self._run(calls.get(self._http, memory_id))
 
-    def memories(self) -> Iterator[MemoryView]:
-        """The whole log in order, superseded memories too."""
-        log = calls.LogReader(self._http)
+    def get_by_key(self, key: str, *, space: str | None = None) -> MemoryView | None:
+        """The live memory with this key, if there is one."""
+        return self._run(calls.get_by_key(self._http, key, space))
+
+    def memories(
+        self,
+        *,
+        space: str | None = None,
+        key: str | None = None,
+        live: bool | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        order: Order = "asc",
+    ) -> Iterator[MemoryView]:
+        """The log in order. Unless filtered, that is every space, and superseded memories too."""
+        log = calls.LogReader(self._http, Listing(space, key, live, since, until, order))
         while log.has_more:
             yield from self._run(log.next_page())
 
@@ -53,9 +86,15 @@ class Moorlog(Client):
         *,
         metadata: Metadata | None = None,
         mode: str | None = None,
+        space: str | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        where: Metadata | None = None,
+        as_of: int | None = None,
     ) -> list[Hit]:
-        """The best memories that are not superseded, or by `mode="substring"`. "" gives all."""
-        return self._run(calls.recall(self._http, query, limit, metadata, mode))
+        """The best live memories of one space, or by `mode="substring"`. "" gives all."""
+        question = Question(query, limit, metadata, mode, space, since, until, where, as_of)
+        return self._run(calls.recall(self._http, question))
 
     def recall_for_prompt(self, query: str, limit: int = 10) -> str:
         """The hits as a list under a heading, or the empty string if there are none."""
@@ -69,7 +108,7 @@ class Moorlog(Client):
         self, messages: Sequence[Message], *, idempotency_key: str | None = None
     ) -> list[Fact]:
         """Have the server's model remember up to three new facts from one turn's user messages."""
-        return self._run(calls.ingest(self._http, messages, idempotency_key))
+        return self._run(write_calls.ingest(self._http, messages, idempotency_key))
 
     def get_proof(self, memory_id: str) -> Bundle:
         return self._run(calls.get_proof(self._http, memory_id))
@@ -88,8 +127,20 @@ class Moorlog(Client):
             proof_calls.wait_until_anchored(self._http, self._verifier, memory_id, timeout)
         )
 
+    def users(self) -> Iterator[UserView]:
+        """Those of the tenant's users who have written."""
+        users = tenant_calls.UserReader(self._http, self._tenants_namespace)
+        while users.has_more:
+            yield from self._run(users.next_page())
+
+    def create_token(self) -> UserToken:
+        """On a client from `user`: a short-lived token that opens this user's log alone."""
+        return self._run(tenant_calls.create_token(self._http, self.owner))
+
     def close(self) -> None:
-        self._connections.close()
+        """A client from `user` leaves the connections to the client that made it."""
+        if self._user is None:
+            self._connections.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,9 @@
 """Verifying a bundle against the reader's own RPC node. Nothing here asks Moorlog's server."""
 
 import os
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 from solders.pubkey import Pubkey
 from solders.signature import Signature
@@ -55,6 +57,12 @@ class Verifier:
             parse_pubkey(program_id, "program_id"),
             parse_pubkey(registry or os.environ.get("MOORLOG_REGISTRY"), "registry"),
         )
+
+    def of_owner(self, owner: Pubkey) -> Self:
+        """For another owner's log under the same registry."""
+        other = copy(self)
+        other.owner = owner
+        return other
 
     def verify(self, bundle: Bundle, memory_id: str | None = None) -> Verified:
         """Return only if the memory is anchored in the owner's log; else raise."""
