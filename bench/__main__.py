@@ -18,7 +18,7 @@ import psutil
 from bench import table
 from bench.lab import FULL, QUICK, Lab
 from bench.results import Figure, Run
-from bench.rows import cost, crowded, flat, huge, idle, paced, wide, writes
+from bench.rows import cost, crowded, flat, huge, idle, paced, served, wide, writes
 from moorlog.dev.services import Services
 from moorlog.logging import configure_logging
 
@@ -28,6 +28,9 @@ ROWS = {
     "idle": idle.idle,
     "backlog": idle.backlog,
     "remember": writes.remember,
+    "batch": served.batch,
+    "tenant": served.tenant,
+    "key": served.key,
     "latency": writes.latency,
     "fee": cost.fee,
     "compute": cost.compute,
