@@ -19,7 +19,7 @@ from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import ArchiveError
 from moorlog.proof.tree import Frontier, Span
-from moorlog.store import alarms, keys, logs, memories, tiles
+from moorlog.store import alarms, keys, logs, memories, names, tiles
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
@@ -70,13 +70,14 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
             runs.append(Run(this.owner, None, None, intact))
 
     segment = replace(take_records(db), runs=runs)
-    if not (spans or segment.record_count):
+    new_names = names.take_unarchived(db, MOST_RECORDS)
+    if not (spans or segment.record_count or new_names):
         return False
     # A database that `init` never saw names no deployment, so the settings must speak for it.
     owner = None if segment.deployment else ownership.read(context.bucket)
     if owner and owner.registry != str(context.program.registry):
         raise ownership.TakenError(owner)
-    name = write_segment(db, context.bucket, segment, new_keys)
+    name = write_segment(db, context.bucket, segment, new_keys, new_names)
 
     logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling
     for user_id, damage in newly_damaged.items():
@@ -87,7 +88,8 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     clear_alarms(db, "archive_unavailable")
     count, batches = sum(len(run.rows) for run in runs), len(segment.batches)
     log.info("archived", segment=name, logs=len(runs), leaves=count, batches=batches)
-    return segment.record_count >= MOST_RECORDS or not took_all or len(page) == page_size
+    is_full = max(segment.record_count, len(new_names)) >= MOST_RECORDS
+    return is_full or not took_all or len(page) == page_size
 
 
 def _share_out(db: Connection, page: dict[UUID, logs.Log]) -> tuple[dict[UUID, Span], bool]:

@@ -69,6 +69,22 @@ class Suspension(_Array, frozen=True):
     lifted_at: datetime | None
 
 
+class Tenant(_Array, frozen=True):
+    id: str
+    label: str
+    namespace: bytes
+    created_at: datetime
+    max_users: int
+    max_bytes: int | None
+    changed_at: datetime
+
+
+class Name(_Array, frozen=True):
+    owner: str
+    tenant_id: str
+    encrypted: bytes
+
+
 class DataKey(_Array, frozen=True):
     user_id: UUID
     id: int
@@ -90,10 +106,12 @@ class Segment(msgspec.Struct, frozen=True):
     api_keys: list[ApiKey] = []
     writes_off: list[str] = []
     suspensions: list[Suspension] = []
+    tenants: list[Tenant] = []
 
 
 class KeyFile(msgspec.Struct, frozen=True):
     keys: list[DataKey]
+    names: list[Name] = []
 
 
 class RootSecret(msgspec.Struct, frozen=True):

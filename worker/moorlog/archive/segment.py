@@ -13,6 +13,7 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 
 from moorlog.archive import formats
 from moorlog.crypto.keys import RootSecret, WrappedKey
+from moorlog.crypto.names import Name
 from moorlog.errors import DamageError, MoorlogError
 from moorlog.proof.tree import Span
 from moorlog.store.api_keys import ApiKey
@@ -20,6 +21,7 @@ from moorlog.store.batches import Finalized
 from moorlog.store.deployment import Deployment
 from moorlog.store.memories import Row
 from moorlog.store.suspensions import Suspension
+from moorlog.store.tenants import Tenant
 
 SEGMENTS = "segments"
 KEYS = "keys"
@@ -60,16 +62,21 @@ class Segment(msgspec.Struct, frozen=True):
     api_keys: list[ApiKey] = []
     writes_off: list[str] = []  # lost or corrupt segments, which nobody need look for again
     suspensions: list[Suspension] = []
+    tenants: list[Tenant] = []
 
     @property
     def record_count(self) -> int:
-        return len(self.batches) + len(self.api_keys) + len(self.suspensions)
+        return len(self.batches) + len(self.api_keys) + len(self.suspensions) + len(self.tenants)
 
 
 class KeyFile(msgspec.Struct, frozen=True):
-    """The data keys that came with one segment. Rotating the master key rewrites it."""
+    """The data keys that came with one segment. Rotating the master key rewrites it.
+
+    Users' names are here too, and not in the segment, which would hold them for ever.
+    """
 
     keys: list[WrappedKey]
+    names: list[Name] = []
 
 
 T = TypeVar("T", Segment, KeyFile)

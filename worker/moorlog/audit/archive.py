@@ -11,14 +11,17 @@ from moorlog.archive.segment import KEYS, SEGMENTS, ForeignError, Run, key_file_
 from moorlog.audit.guesses import nearby_owner, parse_owner
 from moorlog.audit.rows import key_fault
 from moorlog.audit.session import Session
+from moorlog.audit.tenants import decrypts
 from moorlog.chain.errors import WrongClusterError
 from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import RootSecret
+from moorlog.crypto.names import Name
 from moorlog.errors import DamageError
 from moorlog.store import deployment, segments
 from moorlog.store.deployment import Deployment
 from moorlog.store.scratch import objects, tables
 from moorlog.store.scratch.tables import CopyBuffer
+from moorlog.store.tenants import Tenant
 
 _OBJECTS_AT_ONCE = 500
 
@@ -35,7 +38,7 @@ class ArchiveReader:
         self.here = here
         self.writers: set[Deployment] = set()  # those that the segments name
         self._session, self._db, self._bucket = session, session.db, session.site.bucket
-        self._secret, self._keep_contents = secret, keep_contents
+        self.secret, self._keep_contents = secret, keep_contents
         self._run_numbers = count()
         self._holders_of = cache(partial(objects.holders_of, self._db))
 
@@ -83,13 +86,20 @@ class ArchiveReader:
             self._session.on_progress("Reading the archive", number, total)
 
     def _read_key_file(self, name: str) -> None:
-        file = reading.read_key_file(self._bucket, name, self._secret)
+        if (file := reading.read_key_file(self._bucket, name, self.secret)) is None:
+            return
         with CopyBuffer(self._db, "archived_keys") as keys:
-            for key in file.keys if file else ():
+            for key in file.keys:
                 keys.add(name, not key_fault(key, self._session.site.master_keys), *astuple(key))
+        with CopyBuffer(self._db, "archived_names") as names:
+            for each in filter(self._decrypts, file.names):
+                names.add(name, *astuple(each))
+
+    def _decrypts(self, record: Tenant | Name) -> bool:
+        return self.secret is not None and decrypts(record, self.secret)
 
     def _read_segment(self, name: str) -> None:
-        if (segment := reading.read_segment(self._bucket, name, self._secret)) is None:
+        if (segment := reading.read_segment(self._bucket, name, self.secret)) is None:
             return
         if writer := segment.deployment:
             self.writers.add(writer)
@@ -114,6 +124,7 @@ class ArchiveReader:
             "archived_batches": map(astuple, segment.batches),
             "archived_api_keys": ((name, *astuple(key)) for key in segment.api_keys),
             "archived_suspensions": map(astuple, segment.suspensions),
+            "archived_tenants": map(astuple, filter(self._decrypts, segment.tenants)),
             "archived_write_offs": ((lost,) for lost in segment.writes_off),
         }.items():
             with CopyBuffer(self._db, table) as buffer:

@@ -17,6 +17,7 @@ from moorlog.audit.archive import ArchiveReader
 from moorlog.audit.logs import check_logs
 from moorlog.audit.secret import Secrets
 from moorlog.audit.session import OnProgress, Session, Site, open_session
+from moorlog.audit.tenants import check_tenants
 from moorlog.store import clock, tallies
 from moorlog.store.scratch import findings, mirror, tables
 
@@ -79,6 +80,8 @@ def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
     with tables.snapshot(db):
         archive.read_expected()
         mirror.compare(db, with_contents=secret is not None)
+        if secret:
+            check_tenants(db, secret)
     return archive
 
 

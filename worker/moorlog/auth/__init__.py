@@ -1,1 +1,1 @@
-"""Who is calling: API keys, sign-in tokens, wallets and OpenID Connect."""
+"""Who is calling: API keys, tenants, sign-in tokens, wallets, OpenID Connect and rate limits."""

@@ -114,10 +114,9 @@ def _rewrap_key_file(
     bucket: Bucket, name: str, secret: WrappedSecret, opened: RootSecret, master_keys: MasterKeys
 ) -> bool:
     file = reading.read_key_file(bucket, name, opened)
-    held = file.keys if file else []
-    if all(key.master_key_id == master_keys.current_id for key in held):
+    if file is None or all(key.master_key_id == master_keys.current_id for key in file.keys):
         return False
-    rewrapped = segment.KeyFile([_rewrap(key, master_keys) for key in held])
+    rewrapped = segment.KeyFile([_rewrap(key, master_keys) for key in file.keys], file.names)
     bucket.put(name, segment.pack(rewrapped, secret.archive_public_key), replace=True)
     return True
 

@@ -13,8 +13,9 @@ from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.audit.rows import key_fault
 from moorlog.crypto.keys import MasterKeys
 from moorlog.proof.tree import Span
-from moorlog.store import backlog, deployment, keys, memories, tiles
-from moorlog.store.scratch import rearchiving
+from moorlog.store import backlog, deployment, keys, memories, names, tiles
+from moorlog.store.deployment import Deployment
+from moorlog.store.scratch import rearchiving, tenants
 
 _SEGMENT_BYTES = 4 * 1024 * 1024
 
@@ -39,6 +40,7 @@ def mend_archive(
             taken = rearchiving.take_keys(db, page)
             if good := [key for key in taken if key_fault(key, master_keys) is None]:
                 write_segment(db, bucket, Segment(here), good)
+    _archive_lost_names(db, bucket, here)
     with db.begin():
         _mend_key_files(db, bucket, master_keys, set_aside)
     with db.begin():
@@ -54,9 +56,19 @@ def mend_archive(
         is_more = records.record_count >= MOST_RECORDS
 
     with db.begin():
-        names = list(rearchiving.write_off(db, even_unknown=set_aside))
-        for at in range(0, len(names), MOST_RECORDS):
-            write_segment(db, bucket, Segment(here, writes_off=names[at : at + MOST_RECORDS]))
+        given_up = list(rearchiving.write_off(db, even_unknown=set_aside))
+        for at in range(0, len(given_up), MOST_RECORDS):
+            write_segment(db, bucket, Segment(here, writes_off=given_up[at : at + MOST_RECORDS]))
+
+
+def _archive_lost_names(db: Connection, bucket: Bucket, here: Deployment | None) -> None:
+    with db.begin():
+        tenants.queue_lost_names(db)
+    while True:
+        with db.begin():
+            if not (taken := names.take_unarchived(db, MOST_RECORDS)):
+                return
+            write_segment(db, bucket, Segment(here), names=taken)
 
 
 def _mend_key_files(
@@ -69,7 +81,8 @@ def _mend_key_files(
         good = {(key.user_id, key.id): key for key in ours if not key_fault(key, master_keys)}
         mended = [good.get((key.user_id, key.id), key) for key in held]
         if mended != held:
-            bucket.put(name, pack(KeyFile(mended), public_key), replace=True)
+            file = KeyFile(mended, tenants.names_in(db, name))
+            bucket.put(name, pack(file, public_key), replace=True)
 
     if any(backlog.stalled_logs(db).values()):
         return  # an unreadable file may hold the very key that a stalled log lacks

@@ -20,6 +20,7 @@ from moorlog.restore.keys import mend_root_secret
 from moorlog.restore.owners import mend_owners
 from moorlog.restore.reading import read_chain
 from moorlog.restore.rebuilding import rebuild
+from moorlog.restore.tenants import mend_tenants, recount_tenants
 from moorlog.store import alarms, batches, deployment, sign_ins, tallies
 from moorlog.store.scratch import access, findings, rebuilding, tables
 
@@ -58,6 +59,7 @@ def restore(
         if not tables.try_lock(db, "moorlog restore"):
             raise MoorlogError("another restore is running on this database")
         archive = examine(session, keep_contents=True)  # nothing is written before this has passed
+        assert archive.secret is not None
 
         with db.begin():
             found = findings.count(db)
@@ -65,6 +67,7 @@ def restore(
             if archive.writers <= {archive.here}:  # an archive that is shared stays open to both
                 ownership.claim(site.bucket, archive.here)
             deployment.pin(db, archive.here)
+            mend_tenants(db, archive.secret)
             access.restore_api_keys(db)
             access.restore_suspensions(db)
             sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
@@ -79,6 +82,7 @@ def restore(
             if done:
                 rebuilding.analyze(db)
             _recount_batches(db)
+        recount_tenants(db)
         mend_archive(db, site.bucket, master_keys, set_aside=set_aside)
 
         if found or done:

@@ -49,7 +49,7 @@ def scan_mentioned_owners(db: Connection) -> Iterator[tuple[Any, ...]]:
         """
         SELECT owner_pubkey FROM users UNION SELECT owner_pubkey FROM sign_ups
         UNION SELECT owner_pubkey FROM api_keys UNION SELECT owner_pubkey FROM archived_api_keys
-        UNION SELECT named FROM runs WHERE named IS NOT NULL
+        UNION SELECT owner_pubkey FROM names UNION SELECT named FROM runs WHERE named IS NOT NULL
         """,
     )
 

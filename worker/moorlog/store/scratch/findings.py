@@ -25,6 +25,7 @@ Kind = Literal[
     "segment",
     "stalled",
     "swapped",
+    "tenant",
     "unarchived",
 ]
 

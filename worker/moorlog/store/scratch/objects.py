@@ -89,7 +89,7 @@ def holders_of(db: Connection, key_id: int) -> Sequence[UUID]:
 
 
 def drop_what_is_not_ours(db: Connection) -> None:
-    """Another deployment's keys, and batches that anchored nothing for their log's owner.
+    """Another deployment's keys and names, and batches that anchored nothing for their log's owner.
 
     Release 0.1 committed a new log to whichever account `users.owner_pubkey` named, even if that
     had been changed. Such an account holds one of the log's roots, and the log's own account did
@@ -99,6 +99,9 @@ def drop_what_is_not_ours(db: Connection) -> None:
         db,
         """
         DELETE FROM archived_keys
+        WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL);
+
+        DELETE FROM archived_names
         WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL);
 
         DELETE FROM archived_batches b USING tips

@@ -10,7 +10,7 @@ from moorlog.crypto.keys import WrappedKey
 from moorlog.store import keys
 from moorlog.store.database import run, stream
 from moorlog.store.memories import ROW_BYTES
-from moorlog.store.scratch import mirror
+from moorlog.store.scratch import mirror, tenants
 from moorlog.store.scratch.objects import KEY_FILE
 from moorlog.store.scratch.tables import IN_PAGE, pages
 
@@ -78,11 +78,12 @@ def scan_lost_spans(db: Connection, most_bytes: int) -> Iterator[tuple[Any, ...]
 
 
 def queue_lost_records(db: Connection) -> None:
-    """Mark as unarchived the batches, API keys and suspensions that the archive lacks."""
+    """Mark as unarchived the batches, API keys, suspensions and tenants that the archive lacks."""
     for table, is_lost in (
         ("batches b", mirror.BATCH_IS_UNARCHIVED),
         ("api_keys k", mirror.API_KEY_IS_UNARCHIVED),
         ("suspensions s", mirror.SUSPENSION_IS_UNARCHIVED),
+        ("tenants t", tenants.TENANT_IS_UNARCHIVED),
     ):
         with db.begin():
             run(db, f"UPDATE {table} SET archived = false WHERE {is_lost}")

@@ -45,6 +45,10 @@ _COLUMNS = {
         revoked_at timestamptz, made_with text""",
     "archived_suspensions": """
         id uuid, owner_pubkey text, suspended_at timestamptz, lifted_at timestamptz""",
+    "archived_tenants": """
+        id text, label text, namespace bytea, created_at timestamptz, max_users int8,
+        max_bytes int8, changed_at timestamptz""",
+    "archived_names": "file text, owner_pubkey text, tenant_id text, encrypted bytea",
     "archived_write_offs": "segment text",
 }
 _TUNING = """
