@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 
 import pytest
@@ -13,11 +14,13 @@ from moorlog.api.grouping import Grouped
 from moorlog.api.shares import Lane
 from moorlog.auth.credentials import Authenticator, Presented
 from moorlog.auth.rates import Limiter, RateLimitError
+from moorlog.crypto.hashes import user_id_of
 from moorlog.settings import ApiSettings
-from moorlog.store import rate_limits
+from moorlog.store import rate_limits, users
 from moorlog.store.database import run
-from tests.support.logs import new_owner, vault_of
+from tests.support.logs import new_owner, query, vault_of
 from tests.support.tenants import Backend
+from tests.support.waiting import wait_for
 
 
 def authenticator(api, **settings):
@@ -33,9 +36,9 @@ def test_a_user_has_a_limit_and_so_has_their_tenant(api):
         verdicts = checker.check_all([Presented(key, [name] if name else []) for name in names])
         return [str(each.refusal or "") for each in verdicts]
 
-    users, tenants = "the limit is 2 requests a minute", "the tenant's limit is 5 requests a minute"
-    assert refusals(backend.key, "aaaabbcd") == ["", "", users, users, "", "", "", tenants]
-    assert refusals(backend.key, [None]) == [tenants]
+    own, shared = "the limit is 2 requests a minute", "the tenant's limit is 5 requests a minute"
+    assert refusals(backend.key, "aaaabbcd") == ["", "", own, own, "", "", "", shared]
+    assert refusals(backend.key, [None]) == [shared]
     assert refusals(other.key, "a") == [""]
 
 
@@ -96,6 +99,22 @@ def test_a_tenant_with_many_users_leaves_room_for_others(monkeypatch):
             assert not await held.enter_async_context(lane.turn("a wallet"))
 
     asyncio.run(fill(shares.Shares().lane_of("remember")))
+
+
+def test_a_tenant_whose_writes_hang_leaves_connections_for_others(api):
+    backend, other = Backend.create(api), Backend.create(api)
+    callers = [backend.user(f"u{number}") for number in range(24)]
+    blocked = """SELECT count(*) FROM pg_stat_activity
+                 WHERE datname = current_database() AND wait_event_type = 'Lock'"""
+    with ThreadPoolExecutor(24) as pool:
+        list(pool.map(lambda caller: caller.remember("first"), callers))
+        with api.stack.engine.begin() as db:
+            users.lock(db, [user_id_of(caller.owner) for caller in callers])
+            writes = [pool.submit(caller.remember, "waits") for caller in callers]
+            wait_for(lambda: query(api.stack, blocked)[0][0] >= 3)
+            assert [other.user("ada").remember("hi")["leafIndex"] for _ in range(3)] == [0, 1, 2]
+            assert query(api.stack, blocked) == [(3,)]
+        assert {each.result()["leafIndex"] for each in writes} == {1}
 
 
 def test_tenants_take_turns():

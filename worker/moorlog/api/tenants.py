@@ -10,10 +10,10 @@ from moorlog.api.state import StateDep
 from moorlog.api.wire import MAX_PAGE, answer, described
 from moorlog.auth import sessions, tenants
 from moorlog.auth.sessions import Session
-from moorlog.auth.tenants import UserPage
 from moorlog.errors import InputError
 from moorlog.memory import grants
 from moorlog.protocol.owners import USER_HEADER
+from moorlog.protocol.views import UserPage
 from moorlog.store.access import Grant, TenantGrant
 
 router = strict_router("Tenants", "/v1")

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.auth import api_keys, sessions
-from moorlog.auth import tenants as tenancy
+from moorlog.auth import api_keys, sessions, tenants
 from moorlog.auth.rates import Limiter, RateLimitError
 from moorlog.crypto.names import Namespace
-from moorlog.errors import InputError, MoorlogError
+from moorlog.errors import InputError
 from moorlog.memory.grants import BY_SQLSTATE, CredentialError
 from moorlog.memory.vault import Vault
 from moorlog.protocol.owners import USER_HEADER
 from moorlog.settings import ApiSettings
-from moorlog.store import access, tenants
+from moorlog.store import access
 from moorlog.store.access import Grant, TenantGrant
+from moorlog.store.tenants import is_id as is_tenant_id
 
 _PERCENT_ENCODED = re.compile("(?:[!-$&-~]|%[0-9A-Fa-f]{2})*")
 
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
     """A caller who is known and yet refused has both."""
 
     grant: Grant | TenantGrant | None
-    refusal: MoorlogError | None
+    refusal: Exception | None
 
 
 class Authenticator:
@@ -58,7 +58,7 @@ class Authenticator:
                 try:
                     grant = self._identify(db, request, holders.get(request.credential))
                     verdicts.append(Verdict(grant, None))
-                except MoorlogError as refusal:
+                except Exception as refusal:  # whatever one caller sent must fail no other
                     verdicts.append(Verdict(None, refusal))
 
             known = {place: it.grant for place, it in enumerate(verdicts) if it.grant}
@@ -77,7 +77,7 @@ class Authenticator:
     ) -> Grant | TenantGrant:
         """`holder` is whose API key the credential is, if it is one."""
         quota, key_id = self._settings.quota_bytes, api_keys.id_of(request.credential)
-        if holder and tenants.is_id(holder):
+        if holder and is_tenant_id(holder):
             if not request.user_headers:
                 return TenantGrant(holder, key_id)
             owner = self._namespace(db, holder).owner_of(_name_in(request))
@@ -95,8 +95,8 @@ class Authenticator:
 
     def _namespace(self, db: Connection, tenant_id: str) -> Namespace:
         if tenant_id not in self._namespaces:
-            tenant = tenancy.find(db, tenant_id)
-            self._namespaces[tenant_id] = tenancy.namespace_of(self._vault.secret, tenant)
+            tenant = tenants.find(db, tenant_id)
+            self._namespaces[tenant_id] = tenants.namespace_of(self._vault.secret, tenant)
         return self._namespaces[tenant_id]
 
     def _join_tenant(

@@ -14,6 +14,7 @@ from moorlog.crypto.names import Namespace
 from moorlog.errors import InputError
 from moorlog.memory.vault import Vault
 from moorlog.protocol.owners import NAMESPACE_SIZE
+from moorlog.protocol.views import UserPage, UserView
 from moorlog.store import names, tenants
 from moorlog.store.planning import prefer_indexes
 from moorlog.store.tenants import Tenant
@@ -30,17 +31,6 @@ class Credentials(msgspec.Struct, frozen=True, rename="camel"):
     namespace: str
     key_id: str
     key: str
-
-
-class UserView(msgspec.Struct, frozen=True, rename="camel"):
-    name: str
-    owner: str
-    memory_count: int
-
-
-class UserPage(msgspec.Struct, frozen=True):
-    users: list[UserView]
-    next: str | None
 
 
 def create(

@@ -17,15 +17,6 @@ from moorlog.crypto.names import Name
 from moorlog.store.database import fetch, run
 from moorlog.store.rows import Rows
 
-_CHECK_ALL = """
-    SELECT access_refusal(owner, key_id, sign_in_id),
-           (SELECT tenant_id FROM names WHERE owner_pubkey = owner)
-    FROM unnest(CAST(:given_owner AS text[]), CAST(:given_key_id AS text[]),
-                CAST(:given_sign_in_id AS uuid[]))
-         WITH ORDINALITY given (owner, key_id, sign_in_id, place)
-    ORDER BY place
-"""
-
 
 class Grant(msgspec.Struct, frozen=True):
     """What a request's credential allows. The operator's commands need none, and pass None."""
@@ -56,9 +47,17 @@ class TenantGrant(msgspec.Struct, frozen=True):
 
 def check_all(db: Connection, grants: Sequence[Grant | TenantGrant]) -> Sequence[tuple[Any, ...]]:
     """For each grant, its `refusal`, and the id of the tenant that has its owner as a user."""
-    asked = (each.parameters.values() for each in grants)
-    given = Rows("given", "owner text, key_id text, sign_in_id uuid", map(tuple, asked))
-    return fetch(db, _CHECK_ALL, **given.values)
+    asked = ((*each.parameters.values(), place) for place, each in enumerate(grants))
+    given = Rows("given", "owner text, key_id text, sign_in_id uuid, place integer", asked)
+    return fetch(
+        db,
+        f"""
+        SELECT access_refusal(owner, key_id, sign_in_id),
+               (SELECT tenant_id FROM names WHERE owner_pubkey = owner)
+        FROM {given} ORDER BY place
+        """,
+        **given.values,
+    )
 
 
 def refusal(db: Connection, grant: Grant) -> str | None:
