@@ -1,5 +1,6 @@
 """Owners and memories to measure with. They are the same in every run."""
 
+import os
 import random
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
@@ -10,9 +11,9 @@ from solders.pubkey import Pubkey
 
 from bench.lab import Stack
 from moorlog.crypto.hashes import user_id_of
-from moorlog.memory.files import Record
+from moorlog.memory.files import Exported, Record
 from moorlog.memory.importing import import_records
-from moorlog.proof.leaf import MAX_CONTENT_BYTES, Draft, Metadata, draft
+from moorlog.proof.leaf import MAX_CONTENT_BYTES, SALT_SIZE, Draft, Metadata, draft
 
 CONTENT_CHARACTERS = 1_000
 
@@ -49,7 +50,10 @@ def write_file(path: Path, writers: Iterable[Pubkey]) -> Path:
 
 
 def grow(stack: Stack, counts: Mapping[Pubkey, int]) -> None:
-    records = (Record(owner, draft(*memory())) for owner in _each(counts))
+    """As if exported, so that each is looked up by its id, and no long log is read through."""
+    records = (
+        Record(owner, draft(*memory()), Exported(os.urandom(SALT_SIZE))) for owner in _each(counts)
+    )
     import_records(stack.vault, records)
 
 

@@ -87,7 +87,7 @@ def import_(lab: Lab) -> Findings:
             ours.append(follow(stack.spawn("import", file))[0])
             theirs.append(copy_seconds(stack))
     work = f"`import` of {size:,} memories of {len(owners):,} new owners, who take turns"
-    yield Figure("import.mixed", work, "s", ours, "binary COPY", theirs)
+    yield Figure("import.mixed", work, "s", ours, "binary COPY", theirs, share)
 
 
 def fold(lab: Lab) -> Findings:

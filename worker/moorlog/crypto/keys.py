@@ -3,8 +3,6 @@
 import hmac
 import os
 import secrets
-from collections.abc import Iterator
-from itertools import count
 from typing import Self
 from uuid import UUID
 
@@ -12,7 +10,6 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from moorlog.crypto.hashes import checksum
@@ -80,15 +77,6 @@ class RootSecret:
     def digest(self, purpose: str, message: bytes) -> bytes:
         """A stable name for `message` that tells a reader of the database nothing."""
         return hmac.digest(self.key(purpose), message, "sha256")
-
-    def digests(self, purpose: str, prefix: bytes) -> Iterator[bytes]:
-        """The `digest` of `prefix` and 0, then 1, and so on, each number as 8 bytes."""
-        begun = HMAC(self.key(purpose), SHA256())
-        begun.update(prefix)
-        for number in count():
-            each = begun.copy()
-            each.update(number.to_bytes(8))
-            yield each.finalize()
 
 
 class WrappedSecret(msgspec.Struct, frozen=True):

@@ -20,7 +20,7 @@ from moorlog.client.verifier import verify_bundle
 from moorlog.errors import MoorlogError
 from moorlog.memory import proving, reading
 from moorlog.memory.files import read_records
-from moorlog.memory.importing import import_records
+from moorlog.memory.importing import counted, import_records
 from moorlog.memory.vault import Vault
 from moorlog.ops.status import LogStatus, read_status
 from moorlog.ops.waiting import wait_until_anchored
@@ -44,7 +44,7 @@ class Demo:
         self._heading("1. Import")
         with path.open("rb") as file, progress_bar("Importing") as advance:
             imported = import_records(self.vault, read_records(file), advance)
-        self._say(f"{imported.added:,} memories are encrypted and appended to their owners' logs.")
+        self._say(f"Encrypted and appended {counted(imported.added)}.")
 
         self._heading("2. Let beat anchor them")
         began = time.monotonic()

@@ -1,143 +1,162 @@
-"""Reading files of memories: JSON Lines, or CSV with a header."""
+"""Reading a file of memories, in any of its forms, as checked records."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, tzinfo
 from functools import lru_cache
-from itertools import chain
 from typing import IO, NamedTuple
 
 from solders.pubkey import Pubkey
 
-from moorlog.chain.keys import parse_pubkey
 from moorlog.errors import InputError
-from moorlog.proof.leaf import MAX_CONTENT_BYTES, Draft, draft
+from moorlog.memory.csv_files import read_rows
+from moorlog.memory.destination import Destination
+from moorlog.memory.foreign_files import SOURCES
+from moorlog.memory.json_files import JsonReader
+from moorlog.memory.lines import NOT_UTF_8, Fields, Lines, Note, folded
+from moorlog.proof.leaf import MEMORY_ID, Draft, Metadata, draft
 from moorlog.proof.strict_json import parse_input
+from moorlog.protocol.fields import parse_time, with_fields
 
-# Room for the largest memory with every character escaped.
-MAX_RECORD_CHARACTERS = 8 * MAX_CONTENT_BYTES
+# The fields that mean something to Moorlog, by their folded names. Any other becomes metadata.
+_COMMON = {"owner", "user", "content", "metadata", "createdat"}
+_PLAIN = _COMMON | {"space", "key", "occurredat"}
+_EXPORTED = _COMMON | {"id", "salt", "leafhash", "supersededby", "leafindex", "batchid", "anchored"}
 
-_FIELDS = ("owner", "content", "metadata")
-_UNDECODABLE = re.compile("[\udc80-\udcff]")
-_DELIMITER = re.compile("[,;\t|]")
-_EXCEL_HINT = re.compile(r"sep=.\s*", re.IGNORECASE)
-_NOTHING = re.compile(r'[\s,;|"]*')  # spreadsheets save an empty row as its delimiters
+_SALT = re.compile("[0-9a-f]{32}")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class Exported(NamedTuple):
+    """What a memory from `export` keeps, beyond its content and metadata."""
+
+    salt: bytes
+    created_at: datetime | None = None
+    superseded_by: bytes | None = None
 
 
 class Record(NamedTuple):
     owner: Pubkey
     draft: Draft
+    exported: Exported | None = None
+    user: str = ""
+    line: int = 0
 
 
-class _Lines:
-    """A file's lines, which know where in the file the record that is being read began."""
+def read_records(
+    file: IO[bytes],
+    destination: Destination | None = None,
+    *,
+    source: str | None = None,
+    zone: tzinfo | None = None,
+    note: Note = lambda _: None,
+) -> Iterator[Record]:
+    """Yield checked records, or raise `InputError` naming the first bad line and what is wrong.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        # Bytes that are not UTF-8 are let through the decoder so that their line can be named.
-        self._text = io.TextIOWrapper(file, "utf-8-sig", errors="surrogateescape", newline="")
-        self._number = self._record_size = 0
-        self.record_start = 1
-
-    def start_record(self) -> None:
-        self.record_start, self._record_size = self._number + 1, 0
-
-    def __iter__(self) -> Iterator[str]:
-        return self
-
-    def __next__(self) -> str:
-        if not (line := self._text.readline(MAX_RECORD_CHARACTERS + 1)):
-            raise StopIteration
-        self._number += 1
-        self._record_size += len(line)
-        if self._record_size > MAX_RECORD_CHARACTERS:
-            raise InputError(
-                f"the record is over the limit of {MAX_RECORD_CHARACTERS:,} characters"
-            )
-        if not line.isascii() and _UNDECODABLE.search(line):
-            raise InputError("the file is not UTF-8; save it as UTF-8")
-        return line
-
-
-def read_records(file: IO[bytes]) -> Iterator[Record]:
-    """Yield checked records, or raise `InputError` naming the first bad line and what is wrong."""
-    lines = _Lines(file)
+    `source` names another product that wrote the file. `zone` is for times that have none.
+    """
+    lines, destination = Lines(file), destination or Destination()
     try:
-        for first in lines:
-            if first.lstrip().startswith(("{", "[")):
-                yield from _read_json_lines(first, lines)
-            elif not (_NOTHING.fullmatch(first) or _EXCEL_HINT.fullmatch(first)):
-                yield from _read_csv(first, lines)
-            lines.start_record()
+        for fields in _read_fields(lines, source, note):
+            yield _record(fields, destination, zone, lines.record_start)
     except InputError as error:
         raise InputError(f"line {lines.record_start}: {error}") from None
-    except csv.Error as error:
-        raise InputError(f"line {lines.record_start}: not valid CSV: {error}") from None
 
 
-def _read_json_lines(first: str, lines: _Lines) -> Iterator[Record]:
-    for line in chain([first], lines):
-        # Files that were joined end to end have a byte order mark at the start of each.
-        if text := line.lstrip("\ufeff").strip():
-            if not (text.startswith("{") and text.endswith("}")):
-                raise InputError("not valid JSON Lines: each line must hold one whole JSON object")
-            fields = parse_input(text)
-            yield _record(dict(zip(_field_names(tuple(fields)), fields.values(), strict=True)))
-        lines.start_record()
+def _read_fields(lines: Lines, source: str | None, note: Note) -> Iterator[Fields]:
+    while (first := lines.piece()).isspace():
+        pass
+    lines.start_record(lines.number)
+    if "\0" in first:  # as in UTF-16 that has no byte order mark
+        raise InputError(NOT_UTF_8)
+    reader = JsonReader(first, lines)
+    if source:
+        return SOURCES[source](reader, note)
+    if first.lstrip("\ufeff").lstrip().startswith(("{", "[")):
+        return (reader.fields() for _ in reader.records())
+    return read_rows(first, lines, note)
 
 
-def _read_csv(first: str, lines: _Lines) -> Iterator[Record]:
-    csv.field_size_limit(MAX_RECORD_CHARACTERS)
-    delimiter = found[0] if (found := _DELIMITER.search(first)) else ","
-    header = [
-        cell.strip()
-        for cell in next(csv.reader([first], delimiter=delimiter, skipinitialspace=True))
-    ]
-    named = [place for place, cell in enumerate(header) if cell]
-    try:
-        columns = dict(zip(named, _field_names(tuple(header[at] for at in named)), strict=True))
-    except InputError as error:
-        raise InputError(f"the first row must be the header, but {error}") from None
-    lines.start_record()
-    # A header of `owner, content` shows that the space belongs to the delimiter, not to the text.
-    is_spaced = f"{delimiter} " in first
-    for cells in csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=is_spaced):
-        if any(cell.strip() for cell in cells):
-            yield _record(_csv_fields(columns, cells))
-        lines.start_record()
+def _record(fields: Fields, destination: Destination, zone: tzinfo | None, line: int) -> Record:
+    roles, is_exported = _roles(tuple(fields))
+    known: Fields = {}
+    further: Metadata = {}
+    for role, (name, value) in zip(roles, fields.items(), strict=True):
+        if value is not None and value != "":
+            (known if role else further)[role or name] = value
+
+    owner, user = destination.resolve(known.get("owner"), known.get("user"), is_exported)
+    if "user" in known and not user:
+        further["user"] = known["user"]
+    metadata = _metadata(known.get("metadata"), further)
+    at = known.get("occurredat", known.get("createdat"))
+    moment = None if at is None else _time(at, zone)
+    if not is_exported:
+        metadata = with_fields(metadata, known.get("space"), known.get("key"), moment)
+        return Record(owner, draft(known.get("content"), metadata), None, user, line)
+    if further:
+        raise InputError(f"an exported memory's id leaves no room for {min(further)[:40]!r}")
+    checked = draft(known.get("content"), metadata)
+    return Record(owner, checked, _exported(known, checked, moment), user, line)
 
 
-def _csv_fields(columns: Mapping[int, str], cells: Iterable[str]) -> dict[str, object]:
-    fields: dict[str, object] = {}
-    for place, cell in enumerate(cells):
-        if place not in columns:
-            if cell.strip():
-                raise InputError(f"cell {place + 1} is under no header; is a delimiter unquoted?")
-        elif columns[place] != "metadata":
-            fields[columns[place]] = cell
-        elif cell.strip():
-            try:
-                fields["metadata"] = parse_input(cell)
-            except InputError as error:
-                raise InputError(f"metadata: {error}") from None
-    return fields
-
-
-@lru_cache(maxsize=16)
-def _field_names(given: tuple[str, ...]) -> list[str]:
-    """An unknown field is refused, since its data would otherwise be dropped for good."""
-    names = [name.strip().lower() for name in given]
-    for required in _FIELDS[:2]:
-        if required not in names:
-            raise InputError(f"there is no {required!r} field")
-    for place, name in enumerate(names):
-        if name not in _FIELDS:
-            raise InputError(f"{name[:40]!r} is not one of owner, content and metadata")
-        if name in names[:place]:
+@lru_cache(maxsize=64)
+def _roles(given: tuple[str, ...]) -> tuple[list[str | None], bool]:
+    """Each field's folded name, or None if it is metadata; and whether `export` wrote them."""
+    names = list(map(folded, given))
+    if "content" not in names:
+        source = "mem0" if {"memory", "results"} & {*names} else "mcp" * ("entitytype" in names)
+        hint = f"; is this a file for --from {source}?" if source else ""
+        raise InputError(f"there is no 'content' field{hint}")
+    is_exported = "id" in names and "salt" in names
+    known = _EXPORTED if is_exported else _PLAIN
+    if "occurredat" in known and "occurredat" in names:
+        known = known - {"createdat"}
+    for name in known:
+        if names.count(name) > 1:
             raise InputError(f"{name!r} is given twice")
-    return names
+    return [name if name in known else None for name in names], is_exported
 
 
-def _record(fields: Mapping[str, object]) -> Record:
-    owner = parse_pubkey(fields.get("owner"))
-    return Record(owner, draft(fields.get("content"), fields.get("metadata")))
+def _metadata(given: object, further: Metadata) -> Metadata:
+    if isinstance(given, str):  # as in a table's cell
+        try:
+            given = parse_input(given)
+        except InputError as error:
+            raise InputError(f"metadata: {error}") from None
+    if given is None:
+        return further
+    if not isinstance(given, dict):
+        raise InputError("metadata must be a JSON object")
+    for name, value in further.items():
+        if given.setdefault(name, value) != value:
+            raise InputError(f"{name[:40]!r} is both a field and a member of metadata")
+    return given
+
+
+def _time(given: object, zone: tzinfo | None) -> datetime:
+    moment = None
+    if isinstance(given, str) and _DATE.match(given := given.strip()):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(given.upper())
+    if moment is None:
+        raise InputError("write the time as in 2026-05-17T09:30:00Z, or rename its field")
+    if moment.tzinfo is None and zone is None:
+        raise InputError(f"the time {given} has no zone; name one, as in --time-zone UTC")
+    return parse_time("the time", moment.replace(tzinfo=moment.tzinfo or zone))
+
+
+def _exported(known: Fields, checked: Draft, created_at: datetime | None) -> Exported:
+    salt, successor = str(known.get("salt")), known.get("supersededby")
+    leaf = checked.leaf(bytes.fromhex(salt)).hex() if _SALT.fullmatch(salt) else None
+    if leaf is None or known.get("id") != leaf or known.get("leafhash", leaf) != leaf:
+        raise InputError(
+            "id is not the hash of content, metadata and salt, as it is in an export; "
+            "to import this as a new memory, remove id and salt"
+        )
+    if successor is not None and not MEMORY_ID.fullmatch(successor := str(successor)):
+        raise InputError("supersededBy must be a memory's id")
+    return Exported(
+        bytes.fromhex(salt), created_at, bytes.fromhex(successor) if successor else None
+    )

@@ -1,36 +1,39 @@
-"""Importing a file: check all of it, then append it in chunks.
+"""Importing a file: check all of it, find the records that are new, and append those in chunks.
 
-A memory's salt is a keyed hash of the file's fingerprint and the record's place in it. To anyone
-without the root secret that is as good as random. But importing the same file again gives the same
-leaves, so a rerun adds only those that are missing. No record of progress is kept, which a crash or
-a restore could leave out of step.
+A memory's salt is a keyed hash of its record, and of how many equal records stand before it. To
+anyone without the root secret that is as good as random. But it gives the same leaf each time, so
+two imports that run at once, or on both sides of a restore, store a record once. No record of
+progress is kept, which a crash or a restore could leave out of step.
 """
 
-import os
-import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from hashlib import sha256
-from tempfile import TemporaryFile
-from typing import IO
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from solders.pubkey import Pubkey
 
+from moorlog.errors import InputError
 from moorlog.memory import writing
 from moorlog.memory.files import Record
+from moorlog.memory.matching import Matcher, Verdict
+from moorlog.memory.spool import Item, Spool
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
-from moorlog.store import memories
+from moorlog.store import imports, memories
 from moorlog.store.appending import Logs
 
 # One chunk is one transaction, during which other writers to the same logs wait.
 _CHUNK_BYTES = 4 * 1024 * 1024
+_LOGS_AT_ONCE = 1_000
+_MOST_RECENT_LOGS = 50_000
 
-_Entry = tuple[bytes, str, bytes]  # owner, content, canonical metadata
-_LENGTH = struct.Struct(">I")
+Progress = Callable[[int, int], None]
 
 
 class Imported(msgspec.Struct, frozen=True):
@@ -38,83 +41,182 @@ class Imported(msgspec.Struct, frozen=True):
     added: int
 
 
-class _Spool:
-    """Checked records, kept on disk under a throwaway key until the whole file has passed.
+class LogReport(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How many of the file's memories are for one log, and how many of those are new."""
 
-    What is stored is thus exactly what was checked, even from a pipe or a file that changes.
+    owner: str
+    memories: int
+    added: int
+    user: str = ""
+
+
+class _Entry(Item):
+    """A record in the spool. Sorting by owner first lets each chunk touch few logs."""
+
+    owner: bytes
+    place: int
+    content: str
+    metadata: bytes
+    digest: bytes
+    salt: bytes | None
+    created_at: datetime | None
+
+    def weight(self) -> int:
+        return len(self.content) + len(self.metadata) + memories.ROW_OVERHEAD
+
+
+class _Log(Item):
+    owner: bytes
+    user: str
+
+
+class _Chunk(NamedTuple):
+    logs: Logs
+    times: dict[bytes, datetime]
+
+
+class Plan:
+    """A file that has passed every check, and what importing it would add.
+
+    It keeps its own copy of the records, so what is stored is exactly what was checked, even from
+    a pipe or a file that changes.
     """
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._cipher = AESGCM(AESGCM.generate_key(256))
-        self._fingerprint = sha256()
-        self.count = 0
+    def __init__(self, vault: Vault, records: Iterable[Record], cleanup: ExitStack) -> None:
+        self._vault = vault
+        self._entries = cleanup.enter_context(closing(Spool(_Entry)))
+        self._logs = cleanup.enter_context(closing(Spool(_Log)))
+        self._verdicts = cleanup.enter_context(closing(Spool(Verdict)))
+        with closing(Matcher(vault)) as matcher:
+            self.memories = self.new = self._read(records, matcher)
+            for page in self._pages():
+                matcher.add_logs([Pubkey(log.owner) for log in page])
+            for verdict in matcher.verdicts():
+                self._verdicts.add(verdict)
+                self.new -= verdict.is_held
+        # How many exported memories were superseded by one that neither the file nor the log has.
+        self.missing_successors = matcher.missing_successors
+        if refused := min(self._refusals(), key=attrgetter("place"), default=None):
+            raise InputError(refused.refusal)
 
-    @property
-    def fingerprint(self) -> bytes:
-        return self._fingerprint.digest()
+    def require_room(self, tenant_id: str) -> None:
+        """Refuse a file whose users would take the tenant past its cap."""
+        with self._vault.connect() as db:
+            pages = ([str(Pubkey(log.owner)) for log in page] for page in self._pages())
+            new = sum(imports.count_unnamed(db, page) for page in pages)
+            if (excess := new - imports.room_for_users(db, tenant_id)) > 0:
+                raise InputError(
+                    f"the file's users would pass the tenant's cap by {excess:,}: "
+                    "raise it with `moorlog tenant cap`"
+                )
 
-    def add(self, chunk: list[_Entry]) -> None:
-        for owner, content, metadata in chunk:
-            # Canonical metadata holds no NUL, and the length marks where the content ends.
-            self._fingerprint.update(b"%b%b\0%d\0" % (owner, metadata, len(content)))
-            self._fingerprint.update(content.encode())
-        iv = os.urandom(12)
-        encrypted = iv + self._cipher.encrypt(iv, msgspec.msgpack.encode(chunk), None)
-        self._file.write(_LENGTH.pack(len(encrypted)) + encrypted)
-        self.count += len(chunk)
+    def users(self) -> Iterator[list[str]]:
+        """The names of the tenant's users that the file is for, a page at a time."""
+        return ([log.user for log in page] for page in self._pages())
 
-    def __iter__(self) -> Iterator[list[_Entry]]:
-        self._file.seek(0)
-        while head := self._file.read(_LENGTH.size):
-            encrypted = self._file.read(*_LENGTH.unpack(head))
-            plain = self._cipher.decrypt(encrypted[:12], encrypted[12:], None)
-            yield msgspec.msgpack.decode(plain, type=list[_Entry])
+    def reports(self) -> Iterator[LogReport]:
+        logs = (log for page in self._pages() for log in page)
+        by_log = groupby(self._judged(), lambda judged: judged[0].owner)
+        for log, (_, judged) in zip(logs, by_log, strict=True):
+            count = added = 0
+            for _, verdict in judged:
+                count, added = count + 1, added + (not verdict.is_held)
+            yield LogReport(str(Pubkey(log.owner)), count, added, log.user)
+
+    def store(self, on_progress: Progress = lambda done, total: None) -> Imported:
+        done = added = 0
+        chunks = self._chunks()
+        with ThreadPoolExecutor(1) as background:
+            upcoming = [background.submit(next, chunks, None)]
+
+            def encrypt_next() -> None:
+                """Runs while Postgres indexes a chunk. Any sooner, both would want the GIL."""
+                upcoming.append(background.submit(next, chunks, None))
+
+            while chunk := upcoming.pop().result():
+                with self._vault.engine.begin() as db:
+                    added += writing.append_many(
+                        db, chunk.logs, on_sent=encrypt_next, times=chunk.times
+                    )
+                done += sum(map(len, chunk.logs.values()))
+                on_progress(done, self.new)
+        return Imported(self.memories, added)
+
+    def _read(self, records: Iterable[Record], matcher: Matcher) -> int:
+        place, recent = 0, set[bytes]()
+        for place, record in enumerate(records, 1):
+            if (owner := bytes(record.owner)) not in recent:
+                if len(recent) >= _MOST_RECENT_LOGS:
+                    recent.clear()
+                recent.add(owner)
+                self._logs.add(_Log(owner, record.user))
+            digest = matcher.add_record(record, owner, place)
+            salt, created_at, _ = record.exported or (None, None, None)
+            self._entries.add(_Entry(owner, place, *record.draft, digest, salt, created_at))
+        return place
+
+    def _pages(self) -> Iterator[list[_Log]]:
+        distinct = (log for log, _ in groupby(self._logs))
+        while page := list(islice(distinct, _LOGS_AT_ONCE)):
+            yield page
+
+    def _refusals(self) -> Iterator[Verdict]:
+        """A record that its log holds is not refused: release 0.1 did not check `supersedes`."""
+        held = None
+        for verdict in self._verdicts:
+            if verdict.is_held:
+                held = verdict.place
+            elif verdict.refusal and verdict.place != held:
+                yield verdict
+
+    def _judged(self) -> Iterator[tuple[_Entry, Verdict]]:
+        """Both spools are in the same order, so one pass gives each record its verdict."""
+        verdicts, plain = (each for each in self._verdicts if not each.refusal), Verdict(b"", 0)
+        upcoming = next(verdicts, plain)
+        for entry in self._entries:
+            if entry.place == upcoming.place:
+                yield entry, upcoming
+                upcoming = next(verdicts, plain)
+            else:
+                yield entry, plain
+
+    def _chunks(self) -> Iterator[_Chunk]:
+        judged = self._judged()
+        while True:
+            logs: dict[bytes, list[writing.Salted]] = defaultdict(list)
+            times, size = {}, 0
+            for entry, verdict in judged:
+                if verdict.is_held:
+                    continue
+                salt = entry.salt or self._salt(entry, verdict.equals_before)
+                logs[entry.owner].append((Draft(entry.content, entry.metadata), salt, None))
+                if entry.created_at:
+                    times[entry.digest] = entry.created_at
+                if (size := size + entry.weight()) >= _CHUNK_BYTES:
+                    break
+            if not logs:
+                return
+            by_owner = {Pubkey(owner): log for owner, log in logs.items()}
+            yield _Chunk(writing.encrypt_many(self._vault, by_owner), times)
+
+    def _salt(self, entry: _Entry, equals_before: int) -> bytes:
+        record = entry.owner + entry.digest + equals_before.to_bytes(8)
+        return self._vault.secret.digest("record salt", record)[:SALT_SIZE]
+
+
+@contextmanager
+def plan_import(vault: Vault, records: Iterable[Record]) -> Iterator[Plan]:
+    """Read and check all the records. This stores nothing."""
+    with ExitStack() as cleanup:
+        yield Plan(vault, records, cleanup)
 
 
 def import_records(
-    vault: Vault,
-    records: Iterable[Record],
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    vault: Vault, records: Iterable[Record], on_progress: Progress = lambda done, total: None
 ) -> Imported:
-    with TemporaryFile() as file, ThreadPoolExecutor(1) as background:
-        spool = _Spool(file)
-        for chunk in _chunks(records):
-            spool.add(chunk)
-        done = added = 0
-        chunks = _encrypted(vault, spool)
-        upcoming = [background.submit(next, chunks, None)]
-
-        def encrypt_next() -> None:
-            """Runs while Postgres indexes a chunk. Any sooner, both threads would want the GIL."""
-            upcoming.append(background.submit(next, chunks, None))
-
-        while logs := upcoming.pop().result():
-            with vault.engine.begin() as db:
-                added += writing.append_many(db, logs, on_sent=encrypt_next)
-            done += sum(map(len, logs.values()))
-            on_progress(done, spool.count)
-    return Imported(memories=done, added=added)
+    with plan_import(vault, records) as plan:
+        return plan.store(on_progress)
 
 
-def _chunks(records: Iterable[Record]) -> Iterator[list[_Entry]]:
-    chunk: list[_Entry] = []
-    size = 0
-    for owner, (content, metadata) in records:
-        chunk.append((bytes(owner), content, metadata))
-        size += len(content) + len(metadata) + memories.ROW_OVERHEAD
-        if size >= _CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
-
-
-def _encrypted(vault: Vault, spool: _Spool) -> Iterator[Logs]:
-    """Each chunk's memories, by log."""
-    salts = vault.secret.digests("import salt", prefix=spool.fingerprint)
-    for chunk in spool:
-        logs: dict[bytes, list[writing.Salted]] = defaultdict(list)
-        for (owner, content, metadata), salt in zip(chunk, salts, strict=False):
-            logs[owner].append((Draft(content, metadata), salt[:SALT_SIZE], None))
-        yield writing.encrypt_many(vault, {Pubkey(owner): log for owner, log in logs.items()})
+def counted(memories: int) -> str:
+    return "1 memory" if memories == 1 else f"{memories:,} memories"

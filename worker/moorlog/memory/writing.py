@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple, Self
 from uuid import UUID
@@ -122,6 +123,7 @@ def append_many(
     logs: Logs,
     grant: Grant | None = None,
     on_sent: Callable[[], object] = lambda: None,
+    times: Mapping[bytes, datetime] | None = None,
 ) -> int:
     """The second half, in the caller's transaction. Returns how many memories were new."""
     prefer_indexes(db)
@@ -129,7 +131,7 @@ def append_many(
     if grant:
         grants.hold(db, grant)
         grants.require_room(db, grant, sum(map(memories.size_of, logs[user_id_of(grant.owner)])))
-    return appending.append_new(db, logs, lengths, on_sent)
+    return appending.append_new(db, logs, lengths, on_sent, times or {})
 
 
 class _Encrypted(NamedTuple):

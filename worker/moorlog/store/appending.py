@@ -7,6 +7,7 @@ requests, and `append_new` is a COPY inside a longer transaction.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +17,7 @@ from sqlalchemy import Connection, Engine
 
 from moorlog.crypto.envelope import Envelope
 from moorlog.crypto.keys import WrappedKey
+from moorlog.store import clock
 from moorlog.store.access import Grant
 from moorlog.store.database import copy_in, run, run_alone
 from moorlog.store.memories import size_of
@@ -98,17 +100,23 @@ def append_one(
 
 
 def append_new(
-    db: Connection, logs: Logs, lengths: Mapping[UUID, int], on_sent: Callable[[], object]
+    db: Connection,
+    logs: Logs,
+    lengths: Mapping[UUID, int],
+    on_sent: Callable[[], object],
+    times: Mapping[bytes, datetime],
 ) -> int:
     """Append those memories that their logs don't hold yet, and return how many.
 
     `lengths` comes from `users.lock`. `on_sent` is called once the last row is on its way.
+    `times` says, by their leaves, when those that come from another deployment were first stored.
     """
-    held = _held(db, logs)
+    held = _held(db, {user_id: log for user_id, log in logs.items() if lengths[user_id]})
+    now = clock.now(db) if times else None
     new = {
         user_id: missing
         for user_id, offered in logs.items()
-        if (missing := [memory for memory in offered if memory.leaf_hash not in held])
+        if (missing := [it for it in offered if not held or (user_id, it.leaf_hash) not in held])
     }
 
     def rows() -> Iterator[tuple[object, ...]]:
@@ -116,10 +124,12 @@ def append_new(
             for index, it in enumerate(log, lengths[user_id]):
                 place = user_id, index, it.checksum(user_id, index)
                 encrypted = it.leaf_hash, it.data_key_id, it.iv, it.ciphertext
-                yield *place, *encrypted, _JSONB_VERSION + it.metadata, it.request_key
+                time = (times.get(it.leaf_hash, now),) if times else ()
+                yield *place, *encrypted, _JSONB_VERSION + it.metadata, it.request_key, *time
         on_sent()
 
-    copy_in(db, "memories", _COPIED_COLUMNS, rows())
+    columns = _COPIED_COLUMNS | ({"created_at": "timestamptz"} if times else {})
+    copy_in(db, "memories", columns, rows())
     ranges = (
         (user_id, lengths[user_id], lengths[user_id] + len(log), sum(map(size_of, log)))
         for user_id, log in new.items()
@@ -140,11 +150,13 @@ def append_new(
     return sum(map(len, new.values()))
 
 
-def _held(db: Connection, logs: Logs) -> set[bytes]:
+def _held(db: Connection, logs: Logs) -> set[tuple[UUID, bytes]]:
+    if not logs:
+        return set()
     found = run(
         db,
         """
-        SELECT held.leaf_hash
+        SELECT log.user_id, held.leaf_hash
         FROM unnest(CAST(:user_ids AS uuid[]), CAST(:joined AS bytea[])) log (user_id, joined),
              generate_series(1, length(joined), 32) at,
              LATERAL (SELECT leaf_hash FROM memories WHERE user_id = log.user_id
@@ -153,4 +165,4 @@ def _held(db: Connection, logs: Logs) -> set[bytes]:
         user_ids=list(logs),
         joined=[b"".join(each.leaf_hash for each in log) for log in logs.values()],
     )
-    return set(found.scalars())
+    return set(map(tuple, found))
