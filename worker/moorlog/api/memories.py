@@ -129,10 +129,8 @@ async def remember(
     def check() -> writing.Request:
         return writing.Request(grant.owner, [body.asked().checked()], key, grant)
 
-    if had_small_body(request):
-        (receipt,) = await state.writer.store(check())
-    else:
-        (receipt,) = await to_thread.run_sync(lambda: writing.store(state.vault, check()))
+    checked = check() if had_small_body(request) else await to_thread.run_sync(check)
+    (receipt,) = await state.writer.store(checked)
     return answer(receipt, 201)
 
 

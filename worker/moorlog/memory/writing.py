@@ -29,6 +29,8 @@ from moorlog.store.writes import Write
 
 # A cached data key may be stale, and so may the next if a rotation ends just then.
 _TRIES = 3
+# A longer memory would hold up the writes that are grouped with it.
+_GROUPED_CHARACTERS = 32 * 1024
 
 # A checked memory, its salt, and the key that recognises a repeat of its request, if any.
 Salted = tuple[Draft, bytes, bytes | None]
@@ -52,9 +54,11 @@ class Request(NamedTuple):
         return any(metadata.get("supersedes") for _, metadata in self.memories)
 
     @property
-    def is_plain(self) -> bool:
-        """Whether appending is all there is to it: no ids to look up, and no user to admit."""
-        return not (self.supersedes_by_id or (self.grant and self.grant.new_name))
+    def suits_a_group(self) -> bool:
+        """Whether it is a short append and no more: no ids to look up, and no user to admit."""
+        size = sum(len(each.content) + len(each.metadata) for each, _ in self.memories)
+        is_new_user = self.grant and self.grant.new_name
+        return size <= _GROUPED_CHARACTERS and not self.supersedes_by_id and not is_new_user
 
 
 def remember(
@@ -91,7 +95,7 @@ def store_together(vault: Vault, requests: Sequence[Request]) -> list[list[Recei
     """
     places: dict[UUID, int] = {}  # of each log's first request
     for place, request in enumerate(requests):
-        if request.is_plain:
+        if request.suits_a_group:
             places.setdefault(user_id_of(request.owner), place)
     with vault.connect() as db:
         held = {key.user_id: key for key in keys.read(db, places)}
