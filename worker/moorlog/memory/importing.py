@@ -14,6 +14,7 @@ from datetime import datetime
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
+from uuid import UUID
 
 import msgspec
 from solders.pubkey import Pubkey
@@ -125,6 +126,7 @@ class Plan:
 
     def store(self, on_progress: Progress = lambda done, total: None) -> Imported:
         done = added = 0
+        own_counts: dict[UUID, int] = {}
         chunks = self._chunks()
         with ThreadPoolExecutor(1) as background:
             upcoming = [background.submit(next, chunks, None)]
@@ -134,11 +136,12 @@ class Plan:
                 upcoming.append(background.submit(next, chunks, None))
 
             while chunk := upcoming.pop().result():
+                logs, times = chunk
                 with self._vault.engine.begin() as db:
-                    added += writing.append_many(
-                        db, chunk.logs, on_sent=encrypt_next, times=chunk.times
-                    )
-                done += sum(map(len, chunk.logs.values()))
+                    added += writing.append_many(db, logs, None, encrypt_next, times, own_counts)
+                done += sum(map(len, logs.values()))
+                ours = {it: own_counts.get(it, 0) + len(log) for it, log in logs.items()}
+                own_counts = ours if added == done else {}  # another import may have stored some
                 on_progress(done, self.new)
         return Imported(self.memories, added)
 

@@ -128,6 +128,7 @@ def append_many(
     grant: Grant | None = None,
     on_sent: Callable[[], object] = lambda: None,
     times: Mapping[bytes, datetime] | None = None,
+    own_counts: Mapping[UUID, int] | None = None,
 ) -> int:
     """The second half, in the caller's transaction. Returns how many memories were new."""
     prefer_indexes(db)
@@ -135,7 +136,7 @@ def append_many(
     if grant:
         grants.hold(db, grant)
         grants.require_room(db, grant, sum(map(memories.size_of, logs[user_id_of(grant.owner)])))
-    return appending.append_new(db, logs, lengths, on_sent, times or {})
+    return appending.append_new(db, logs, lengths, on_sent, times or {}, own_counts or {})
 
 
 class _Encrypted(NamedTuple):

@@ -105,13 +105,16 @@ def append_new(
     lengths: Mapping[UUID, int],
     on_sent: Callable[[], object],
     times: Mapping[bytes, datetime],
+    own_counts: Mapping[UUID, int],
 ) -> int:
     """Append those memories that their logs don't hold yet, and return how many.
 
     `lengths` comes from `users.lock`. `on_sent` is called once the last row is on its way.
     `times` says, by their leaves, when those that come from another deployment were first stored.
+    `own_counts` is how many other memories the caller has put in each log: a log that holds no more
+    than those need not be searched.
     """
-    held = _held(db, {user_id: log for user_id, log in logs.items() if lengths[user_id]})
+    held = _held(db, {it: log for it, log in logs.items() if lengths[it] != own_counts.get(it, 0)})
     now = clock.now(db) if times else None
     new = {
         user_id: missing
