@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -16,7 +17,7 @@ _DELIMITER = re.compile("[,;\t|]")
 _NOTHING = re.compile(r'[\s,;|"]*|sep=.\s*', re.IGNORECASE)
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+")  # the second is pandas' name for the first
 # Any number of cells, and then one that has space before its opening quote.
-_SPACED_QUOTE = '(?:(?:"(?:[^"]|"")*+"|(?!")[^{0}]*+)[{0}])*? +"'
+_SPACED_QUOTE = '(?:(?:(?:"[^"]*+")++|(?!")[^{0}]*+)[{0}])*? +"'
 
 
 def read_rows(first: str, lines: Lines, note: Note) -> Iterator[Fields]:
@@ -140,8 +141,8 @@ def _find_header(first: str, lines: Lines, note: Note) -> _Table | None:
 
 
 def _check_header(table: _Table, titles: dict[int, str], lines: Lines, note: Note) -> None:
-    for at, column in enumerate(table.columns):
-        if column and column in table.columns[:at]:
+    for column, times in Counter(table.columns).items():
+        if column and times > 1:
             lines.start_record(lines.number)
             raise InputError(f"the header has {column[:40]!r} twice")
     for number, title in titles.items():

@@ -23,7 +23,8 @@ class Destination:
 
     def resolve(self, owner: object, user: object, is_exported: bool) -> tuple[Pubkey, str]:
         """The log for a record with these two fields, and its user's name if it has one."""
-        named = None if owner is None else _parse_owner(owner if isinstance(owner, str) else "")
+        text = owner.strip() if isinstance(owner, str) else ""
+        named = None if owner is None else _parse_owner(text)
         if self.namespace:
             return self._of_tenant(self.namespace, named, user, is_exported)
         if self.owner is None:
