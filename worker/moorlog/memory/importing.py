@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
+from hashlib import blake2b
 from itertools import groupby, islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -203,8 +204,10 @@ class Plan:
             yield _Chunk(writing.encrypt_many(self._vault, by_owner), times)
 
     def _salt(self, entry: _Entry, equals_before: int) -> bytes:
+        """Keyed BLAKE2 takes a third of HMAC's time."""
         record = entry.owner + entry.digest + equals_before.to_bytes(8)
-        return self._vault.secret.digest("record salt", record)[:SALT_SIZE]
+        key = self._vault.secret.key("record salt")
+        return blake2b(record, key=key, digest_size=SALT_SIZE).digest()
 
 
 @contextmanager

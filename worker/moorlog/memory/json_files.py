@@ -54,16 +54,15 @@ class JsonReader:
     def fields(self) -> Fields:
         if self.peek() != "{":
             raise InputError("a record must be a JSON object")
-        fields: Fields
         # In JSON Lines the record is the line, and finding its end would double the work.
         if self._at == 0 and self._text.endswith(("}\n", "}\r\n")):
             try:
-                fields, self._text = parse_input(self._text), ""
+                fields: Fields = parse_input(self._text)
+                self._text = ""
                 return fields
             except InputError:
                 pass  # the line may hold several records, or part of one
-        fields = self.value()
-        return fields
+        return dict(self.value())
 
     def value(self) -> Any:
         self.peek()
