@@ -181,6 +181,7 @@ def with_field(text):
 BAD_FILES = {
     "line 3: not valid JSON": f"{LINE}\n\n{LINE[:-9]}\n",
     "line 2: not valid JSON: expected ',' or ']'": f"[{LINE},\n{LINE}",
+    "line 2: not valid JSON: a comma stands before": f"[{LINE},\n]",
     "line 1: a record must be a JSON object": '["tea"]',
     "line 2: owner must be": f'{LINE}\n{{"owner": "alice", "content": "x"}}',
     "line 2: content must be": f"{LINE}\n{LINE.replace('fine', '')}",

@@ -82,9 +82,13 @@ def _record(fields: Fields, destination: Destination, zone: tzinfo | None, line:
     roles, is_exported = _roles(tuple(fields))
     known: Fields = {}
     further: Metadata = {}
-    for role, (name, value) in zip(roles, fields.items(), strict=True):
-        if value is not None and value != "":
-            (known if role else further)[role or name] = value
+    for name, value in fields.items():
+        if value is None or value == "":
+            continue
+        if name in roles:
+            known[roles[name]] = value
+        else:
+            further[name] = value
 
     owner, user = destination.resolve(known.get("owner"), known.get("user"), is_exported)
     if "user" in known and not user:
@@ -102,8 +106,8 @@ def _record(fields: Fields, destination: Destination, zone: tzinfo | None, line:
 
 
 @lru_cache(maxsize=64)
-def _roles(given: tuple[str, ...]) -> tuple[list[str | None], bool]:
-    """Each field's folded name, or None if it is metadata; and whether `export` wrote them."""
+def _roles(given: tuple[str, ...]) -> tuple[dict[str, str], bool]:
+    """The folded name of each field that is not metadata, and whether `export` wrote them."""
     names = list(map(folded, given))
     if "content" not in names:
         source = "mem0" if {"memory", "results"} & {*names} else "mcp" * ("entitytype" in names)
@@ -116,7 +120,7 @@ def _roles(given: tuple[str, ...]) -> tuple[list[str | None], bool]:
     for name in known:
         if names.count(name) > 1:
             raise InputError(f"{name!r} is given twice")
-    return [name if name in known else None for name in names], is_exported
+    return {it: name for it, name in zip(given, names, strict=True) if name in known}, is_exported
 
 
 def _metadata(given: object, further: Metadata) -> Metadata:

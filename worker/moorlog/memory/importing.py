@@ -155,8 +155,9 @@ class Plan:
                 recent.add(owner)
                 self._logs.add(_Log(owner, record.user))
             digest = matcher.add_record(record, owner, place)
+            content, metadata = record.draft
             salt, created_at, _ = record.exported or (None, None, None)
-            self._entries.add(_Entry(owner, place, *record.draft, digest, salt, created_at))
+            self._entries.add(_Entry(owner, place, content, metadata, digest, salt, created_at))
         return place
 
     def _pages(self) -> Iterator[list[_Log]]:

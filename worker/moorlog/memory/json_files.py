@@ -52,7 +52,8 @@ class JsonReader:
             yield key
 
     def fields(self) -> Fields:
-        if self.peek() != "{":
+        """The record before which `records` or `items` has stopped."""
+        if not self._text.startswith("{", self._at):
             raise InputError("a record must be a JSON object")
         # In JSON Lines the record is the line, and finding its end would double the work.
         if self._at == 0 and self._text.endswith(("}\n", "}\r\n")):
@@ -89,7 +90,7 @@ class JsonReader:
 
     def peek(self) -> str:
         """Skip any space, and return the next character. Empty at the end of the file."""
-        while not (found := _VISIBLE.search(self._text, self._at)):
+        while not (self._text and (found := _VISIBLE.search(self._text, self._at))):
             self._text, self._at = self._lines.piece(), 0
             if not self._text:
                 return ""
@@ -103,6 +104,9 @@ class JsonReader:
             return
         yield
         while self._take(",", closing) == ",":
+            if self.peek() == closing:
+                self._lines.start_record(self._lines.number)
+                raise InputError(f"not valid JSON: a comma stands before {closing!r}")
             yield
 
     def _take(self, *expected: str) -> str:

@@ -38,6 +38,9 @@ class _Kind(IntEnum):
     SUPERSEDED_BY = 4
 
 
+_RECORDS = (_Kind.RECORD, _Kind.EXPORTED)
+
+
 class _Mark(Item):
     subject: bytes
     place: int
@@ -120,7 +123,7 @@ class Matcher:
         for mark in self._marks:
             if mark.subject != subject:
                 subject, stored, seen = mark.subject, 0, 0
-            if mark.kind == _Kind.RECORD or mark.kind == _Kind.EXPORTED:
+            if mark.kind in _RECORDS:
                 if stored or seen:
                     is_held = seen < stored or mark.kind == _Kind.EXPORTED
                     yield Verdict(_owner(mark), mark.place, is_held=is_held, equals_before=seen)
