@@ -84,7 +84,7 @@ def with_superseders(
     placed = [(view.leaf_index, view.id, place_of(view.metadata)) for view in views]
     with vault.connect() as db:
         by = places.superseders(db, user_id_of(owner), placed, as_of)
-    return [replace(view, superseded_by=by.get(view.id)) for view in views]
+    return [replace(it, superseded_by=by[it.id]) if it.id in by else it for it in views]
 
 
 def open_at(

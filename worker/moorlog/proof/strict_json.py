@@ -38,6 +38,8 @@ def parse_input(text: str) -> Any:
 
 def _has_too_many_values(text: str) -> bool:
     """Without parsing: outside strings, one of `[{,:` stands before each key and each value."""
+    if count_values(text) <= MAX_VALUES:  # even with the punctuation in its strings
+        return False
     if "\\" in text:
         text = text.replace("\\\\", "").replace('\\"', "")
     values = quotes = 0
