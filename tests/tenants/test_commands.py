@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import jwt
 import pytest
@@ -11,6 +12,7 @@ from moorlog.auth import api_keys
 from moorlog.cli import main
 from tests.support.api import Caller
 from tests.support.logs import query
+from tests.support.manual import ROOT, shell_env, shell_examples
 from tests.support.tenants import Backend
 
 
@@ -32,32 +34,32 @@ def printed(api, label, text):
 def test_a_tenant_is_made_capped_suspended_and_given_a_new_key(api, run):
     def listed():
         found = json.loads(run("tenant", "list", "--json"))["tenants"]
-        return next(each for each in found if each["tenant"] == "acme")
+        return next(each for each in found if each["tenant"] == "shop")
 
-    first = printed(api, "acme", run("tenant", "create", "acme"))
+    first = printed(api, "shop", run("tenant", "create", "shop"))
     first.user("ada").remember("hello")
-    assert "exists already" in run("tenant", "create", "acme", status=2)
-    assert "letters, digits" in run("tenant", "create", "tenant:acme", status=2)
-    assert "no such tenant" in run("tenant", "suspend", "acne", status=2)
+    assert "exists already" in run("tenant", "create", "shop", status=2)
+    assert "letters, digits" in run("tenant", "create", "tenant:shop", status=2)
+    assert "no such tenant" in run("tenant", "suspend", "shoq", status=2)
     assert 100_000 <= listed()["maxUsers"] <= 200_000
 
-    second = printed(api, "acme", run("tenant", "key", "acme"))
+    second = printed(api, "shop", run("tenant", "key", "shop"))
     run("apikey", "revoke", listed()["liveKeys"][0])
     assert first.user("ada").get("/v1/me").status_code == 401
     assert second.user("ada").get("/v1/me").json()["memoryCount"] == 1
 
-    run("tenant", "cap", "acme", "--max-bytes", "100")
-    run("tenant", "cap", "acme", "--max-users", "1")
+    run("tenant", "cap", "shop", "--max-bytes", "100")
+    run("tenant", "cap", "shop", "--max-users", "1")
     assert (listed()["users"], listed()["maxUsers"], listed()["maxBytes"]) == (1, 1, 100)
     assert listed()["storedBytes"] > 512
-    assert "cap of 1 users" in run("apikey", "create", "--tenant", "acme", "--user", "b", status=2)
-    run("tenant", "cap", "acme", "--no-max-bytes")
+    assert "cap of 1 users" in run("apikey", "create", "--tenant", "shop", "--user", "b", status=2)
+    run("tenant", "cap", "shop", "--no-max-bytes")
     second.user("ada").remember("again")
 
-    run("tenant", "suspend", "acme")
+    run("tenant", "suspend", "shop")
     assert second.user("ada").get("/v1/me").status_code == 403
-    assert re.search(f"acme .* suspended +{api_keys.id_of(second.key)}", run("tenant", "list"))
-    run("tenant", "resume", "acme")
+    assert re.search(f"shop .* suspended +{api_keys.id_of(second.key)}", run("tenant", "list"))
+    run("tenant", "resume", "shop")
     assert second.user("ada").get("/v1/me").is_success
 
 
@@ -92,3 +94,12 @@ def test_no_name_or_namespace_is_in_the_database_the_log_or_a_token(api):
     assert str(backend.user(name).owner) in f"{rows}"
     for secret in "unmistakable", b"unmistakable".hex(), backend.namespace.hex():
         assert secret not in seen
+
+
+def test_the_manuals_example_runs(api):
+    (example,) = shell_examples((ROOT / "docs/tenants.md").read_text("utf-8"))
+    script = 'curl() { command curl --fail "$@"; }\n' + example
+    env = shell_env(api.stack.env | {"MOORLOG_API_URL": api.url})
+    shell = subprocess.run(["bash", "-ec", script], env=env, capture_output=True, text=True)
+    assert shell.returncode == 0, shell.stderr
+    assert '"name":"acme:u_1842"' in shell.stdout and '"content":"Likes tea."' in shell.stdout

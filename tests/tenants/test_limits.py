@@ -4,12 +4,14 @@ import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
+from types import SimpleNamespace
 
 import pytest
 from fastapi import HTTPException
 from sqlalchemy import event
 
 from moorlog.api import shares
+from moorlog.api.callers import check_model_rate
 from moorlog.api.grouping import Grouped
 from moorlog.api.shares import Lane
 from moorlog.auth.credentials import Authenticator, Presented
@@ -17,6 +19,7 @@ from moorlog.auth.rates import Limiter, RateLimitError
 from moorlog.crypto.hashes import user_id_of
 from moorlog.settings import ApiSettings
 from moorlog.store import rate_limits, users
+from moorlog.store.access import Grant
 from moorlog.store.database import run
 from tests.support.logs import new_owner, query, vault_of
 from tests.support.tenants import Backend
@@ -40,6 +43,15 @@ def test_a_user_has_a_limit_and_so_has_their_tenant(api):
     assert refusals(backend.key, "aaaabbcd") == ["", "", own, own, "", "", "", shared]
     assert refusals(backend.key, [None]) == [shared]
     assert refusals(other.key, "a") == [""]
+
+
+def test_many_users_do_not_get_a_tenant_more_calls_to_the_model(api):
+    settings = ApiSettings.of(api.stack.env | {"MOORLOG_TENANT_LLM_RATE_LIMIT": "2"})
+    state = SimpleNamespace(vault=vault_of(api.stack), settings=settings)
+    for tenant_id in "tenant:busy", "tenant:busy", "tenant:quiet":
+        check_model_rate(state, Grant(new_owner(), 1, tenant_id=tenant_id))
+    with pytest.raises(RateLimitError, match="the tenant's limit is 2"):
+        check_model_rate(state, Grant(new_owner(), 1, tenant_id="tenant:busy"))
 
 
 def test_a_group_of_requests_costs_two_queries_and_no_write(api):
