@@ -16,6 +16,7 @@ from tests.support.api import Api
 NAME = "release 0.1"
 
 _COMMIT = "4e53d52"
+_ROOT = Path(__file__).parents[2]
 # Where each of the repository's folders goes in the installed package.
 _FOLDERS = {
     "worker/moorlog": "moorlog",
@@ -43,10 +44,16 @@ class Released(NamedTuple):
     stack: Stack
 
 
+def is_in_history() -> bool:
+    """A shallow clone lacks the release."""
+    asked = subprocess.run(["git", "cat-file", "-e", _COMMIT], cwd=_ROOT, capture_output=True)
+    return asked.returncode == 0
+
+
 def _unpack(folder: Path) -> Path:
     for source, place in _FOLDERS.items():
         command = ["git", "archive", f"--prefix={place}/", f"{_COMMIT}:{source}"]
-        packed = subprocess.check_output(command, cwd=Path(__file__).parents[2])
+        packed = subprocess.check_output(command, cwd=_ROOT)
         subprocess.run(["tar", "-x"], input=packed, cwd=folder, check=True)
     return folder
 

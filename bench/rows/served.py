@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import cycle, islice
 from statistics import median
 
+import click
 from msgspec.json import decode, encode
 
 from bench import data
@@ -58,6 +59,9 @@ def batch(lab: Lab) -> Findings:
 
 
 def tenant(lab: Lab) -> Findings:
+    if not release.is_in_history():
+        click.echo(f"Skipped: this shallow clone lacks {release.NAME}.", err=True)
+        return
     users, duration = lab.scale.changed_users, lab.scale.seconds / 3
     bodies = [encode(_new()) for _ in range(users)]
     with lab.stack() as stack, release.released_api(lab, data.owners(users)) as released:
