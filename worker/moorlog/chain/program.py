@@ -20,6 +20,7 @@ def _discriminator(name: str) -> bytes:
 
 
 _CREATE_REGISTRY = _discriminator("global:create_registry")
+_CREATE_SHARED_REGISTRY = _discriminator("global:create_shared_registry")
 _SET_AUTHORITY = _discriminator("global:set_authority")
 _SET_ADMIN = _discriminator("global:set_admin")
 _OPEN = _discriminator("global:open")
@@ -111,6 +112,11 @@ class Program:
     def address(self, owner: Pubkey) -> Pubkey:
         return self.find_address(owner)[0]
 
+    @cached_property
+    def ledger(self) -> Pubkey:
+        """The address of the ledger's `UserCommit`. Only a shared registry has an account there."""
+        return Pubkey.find_program_address([b"ledger", bytes(self.registry)], self.id)[0]
+
     def create_registry(self, creator: Pubkey, authority: Pubkey) -> Instruction:
         accounts = [
             AccountMeta(self.registry, is_signer=False, is_writable=True),
@@ -118,6 +124,11 @@ class Program:
             AccountMeta(SYSTEM_PROGRAM, is_signer=False, is_writable=False),
         ]
         return Instruction(self.id, _CREATE_REGISTRY + bytes(authority), accounts)
+
+    def create_shared_registry(self, creator: Pubkey, authority: Pubkey) -> Instruction:
+        registry, *others = self.create_registry(creator, authority).accounts
+        accounts = [registry, AccountMeta(self.ledger, is_signer=False, is_writable=True), *others]
+        return Instruction(self.id, _CREATE_SHARED_REGISTRY + bytes(authority), accounts)
 
     def set_authority(self, admin: Pubkey, authority: Pubkey) -> Instruction:
         return Instruction(self.id, _SET_AUTHORITY + bytes(authority), self._administer(admin))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from solders.pubkey import Pubkey
 
@@ -12,6 +12,9 @@ from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Account, Commitment, Gateway, Landed
 from moorlog.chain.program import Commit, Program, Registry, UserCommit
 from moorlog.proof.tree import EMPTY_TIP, Tip
+
+# A registry anchors each log in an account of its own, or all of them in one shared ledger.
+Kind = Literal["accounts", "shared"]
 
 _UPGRADEABLE_LOADER = Pubkey.from_string("BPFLoaderUpgradeab1e11111111111111111111111")
 # ProgramData begins with a tag (4 bytes), a slot (8), and an optional authority (1 + 32).
@@ -46,6 +49,22 @@ def tip_of(account: UserCommit | None) -> Tip:
 
 def read_registry(gateway: Gateway, program: Program, commitment: Commitment) -> Registry | None:
     return as_registry(program, gateway.accounts([program.registry], commitment)[0])
+
+
+def read_ledger(
+    gateway: Gateway, program: Program, commitment: Commitment, min_slot: int = 0
+) -> UserCommit | None:
+    """The ledger's account. None unless the registry exists and is a shared one."""
+    return as_user_commit(program, gateway.accounts([program.ledger], commitment, min_slot)[0])
+
+
+def read_kind(gateway: Gateway, program: Program, commitment: Commitment) -> Kind | None:
+    """None if there is no such registry. A registry's kind never changes."""
+    # The registry comes first: if it is there, then so is its ledger, even in a later request.
+    registry, ledger = gateway.accounts([program.registry, program.ledger], commitment)
+    if as_registry(program, registry) is None:
+        return None
+    return "shared" if as_user_commit(program, ledger) else "accounts"
 
 
 def read_user_commits(
