@@ -7,6 +7,7 @@ import msgspec
 from moorlog.errors import InputError, MoorlogError
 from moorlog.proof import tree
 from moorlog.proof.leaf import Metadata, hash_leaf
+from moorlog.proof.ledger import Checkpoint, hash_entry
 from moorlog.proof.strict_json import parse_stored
 
 MAX_BUNDLE_BYTES = 16 * 1024 * 1024
@@ -65,8 +66,17 @@ class InclusionProof(msgspec.Struct, frozen=True, rename="camel"):
     directions: list[bool]
 
 
+class LedgerProof(msgspec.Struct, frozen=True):
+    """The path from a batch's checkpoint to the shared ledger, as that commit left it."""
+
+    index: Count
+    size: Count
+    root: Hash
+    siblings: list[Hash]
+
+
 class Bundle(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
-    version: Literal[1]
+    version: Literal[1, 2]  # 2 in a shared registry
     genesis_hash: Base58 | None  # null only while pending, before the worker has met the cluster
     program_id: Base58
     registry: Base58
@@ -75,6 +85,9 @@ class Bundle(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
     proof: InclusionProof
     batch_root: Hash | None = None
     batch_count: Count | None = None
+    # Only version 2 has this member, which is null while pending. The four below it then speak of
+    # the ledger's account.
+    ledger: LedgerProof | msgspec.UnsetType | None = msgspec.UNSET
     tx_signature: Base58 | None = None
     onchain_root: Hash | None = None
     onchain_count: Count | None = None
@@ -116,8 +129,23 @@ class Bundle(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
                 raise tree.ProofError(
                     f"the directions are not those of leaf {proof.leaf_index} among {batch.size}"
                 )
-            siblings = [bytes.fromhex(sibling) for sibling in proof.siblings]
+            siblings = tree.from_hex(proof.siblings)
             tree.check_inclusion(bytes.fromhex(proof.leaf), proof.leaf_index, siblings, batch)
         except tree.ProofError as error:
             raise FalseProofError(2, str(error)) from None
         return batch
+
+    def check_checkpoint(self, tag: bytes, batch: tree.Tip) -> tree.Tip:
+        """Step 2 goes on in version 2: the batch is in the ledger. Returns that ledger's tip."""
+        if not isinstance(self.ledger, LedgerProof):
+            raise FalseProofError(2, "the bundle has no path from its batch to the ledger")
+        if batch.size >= 2**64:
+            raise FalseProofError(2, "no checkpoint can hold the batch's count")
+        ledger = tree.Tip(self.ledger.size, bytes.fromhex(self.ledger.root))
+        leaf = hash_entry(Checkpoint(tag, batch).encode())
+        try:
+            siblings = tree.from_hex(self.ledger.siblings)
+            tree.check_inclusion(leaf, self.ledger.index, siblings, ledger)
+        except tree.ProofError as error:
+            raise FalseProofError(2, f"in the ledger, {error}") from None
+        return ledger

@@ -65,6 +65,10 @@ def split_hashes(joined: bytes) -> list[bytes]:
     return [joined[at : at + HASH_SIZE] for at in range(0, len(joined), HASH_SIZE)]
 
 
+def from_hex(hashes: Iterable[str]) -> list[bytes]:
+    return list(map(bytes.fromhex, hashes))
+
+
 def complete_subtrees(span: Span) -> list[Span]:
     """The O(log n) complete subtrees that cover a span, largest first. They never change."""
     start, end = span
