@@ -10,7 +10,7 @@ from moorlog.settings import McpSettings
 
 @click.command()
 def mcp() -> None:
-    """Offer remember, recall, supersede and verify to an MCP host, over stdio.
+    """Offer remember, recall, supersede, erase and verify to an MCP host, over stdio.
 
     It needs MOORLOG_API_URL and MOORLOG_API_KEY; to verify, MOORLOG_RPC_URL and MOORLOG_REGISTRY.
     """

@@ -18,7 +18,7 @@ from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.protocol.fields import NewMemory, Time
 from moorlog.protocol.prompts import Message
-from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt, UserToken, UserView
+from moorlog.protocol.views import Entry, Fact, Hit, MemoryView, Receipt, UserToken, UserView
 
 T = TypeVar("T")
 
@@ -50,6 +50,12 @@ class AsyncMoorlog(Client):
     ) -> list[Receipt]:
         return await self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
+    async def erase(self, memory_ids: str | Iterable[str]) -> Fact:
+        return await self._run(write_calls.erase(self._http, memory_ids))
+
+    async def erase_all(self, *, idempotency_key: str | None = None) -> Fact:
+        return await self._run(write_calls.erase_all(self._http, idempotency_key))
+
     async def get(self, memory_id: str) -> MemoryView:
         return await self._run(calls.get(self._http, memory_id))
 
@@ -65,7 +71,7 @@ class AsyncMoorlog(Client):
         since: Time | None = None,
         until: Time | None = None,
         order: Order = "asc",
-    ) -> AsyncIterator[MemoryView]:
+    ) -> AsyncIterator[Entry]:
         log = calls.LogReader(self._http, Listing(space, key, live, since, until, order))
         while log.has_more:
             for view in await self._run(log.next_page()):

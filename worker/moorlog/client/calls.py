@@ -17,7 +17,7 @@ from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, hash_leaf
 from moorlog.protocol import prompts
 from moorlog.protocol.fields import Time, check_name, place_of, write_time
 from moorlog.protocol.prompts import LISTING_HEAD, Message
-from moorlog.protocol.views import Fact, Hit, HitPage, MemoryPage, MemoryView
+from moorlog.protocol.views import Entry, Fact, Hit, HitPage, MemoryPage, MemoryView
 
 View = TypeVar("View", bound=MemoryView | Fact)
 Order = Literal["asc", "desc"]
@@ -123,13 +123,19 @@ class LogReader:
         self.count = 0
         self.has_more = True
 
-    def next_page(self) -> Steps[list[MemoryView]]:
+    def next_page(self) -> Steps[list[Entry]]:
         query = urlencode(self._options | {"cursor": self._cursor})
         page = yield from self._http.ask(MemoryPage, f"/v1/memories?{query}")
         is_whole_log = self._listing == Listing()
-        for view in map(rehashed, page.memories):
-            _check_place(view, self._listing.space, self._listing.key)
-            if is_whole_log and view.leaf_index != self.count:
+        entries = list(map(checked, page.memories))
+        for entry in entries:
+            if isinstance(entry, MemoryView):
+                _check_place(entry, self._listing.space, self._listing.key)
+            elif self._listing[:3] != (None, None, None):
+                raise FalseProofError(
+                    1, f"memory {entry.leaf_index} is blank, so it fits no filter"
+                )
+            if is_whole_log and entry.leaf_index != self.count:
                 raise FalseProofError(
                     2, f"memory {self.count} is missing from its place in the log"
                 )
@@ -139,13 +145,13 @@ class LogReader:
         is_stuck = self._cursor in self._followed or (is_whole_log and not page.memories)
         if self.has_more and is_stuck:
             raise ApiError("the server's pages lead nowhere")
-        return page.memories
+        return entries
 
 
 def get_by_key(http: Http, key: str, space: str | None) -> Steps[MemoryView | None]:
     listing = Listing(space, check_name("key", key), live=True)
     found = yield from LogReader(http, listing, page_size=1).next_page()
-    return found[0] if found else None
+    return next((each for each in found if isinstance(each, MemoryView)), None)
 
 
 def recall(http: Http, question: Question) -> Steps[list[Hit]]:
@@ -205,10 +211,24 @@ def as_prompt(memories: Iterable[MemoryView]) -> str:
     return "\n".join([LISTING_HEAD, *items]) if items else ""
 
 
-def _path_of(memory_id: str) -> str:
+def check_id(memory_id: str) -> str:
     if not isinstance(memory_id, str) or not MEMORY_ID.fullmatch(memory_id):
         raise InputError("a memory's id is 64 lower-case hex digits")
-    return f"/v1/memories/{memory_id}"
+    return memory_id
+
+
+def _path_of(memory_id: str) -> str:
+    return f"/v1/memories/{check_id(memory_id)}"
+
+
+def checked(entry: Entry) -> Entry:
+    """A `MemoryView` that has been hashed again, or else a bare leaf that names its record."""
+    parts = entry.content, entry.metadata, entry.salt
+    if entry.erased_by is None and None not in parts:
+        return rehashed(MemoryView(*msgspec.structs.astuple(entry)))
+    if entry.erased_by is None or parts != (None, None, None) or entry.id != entry.leaf_hash:
+        raise FalseProofError(1, f"memory {entry.leaf_index} is neither whole nor erased")
+    return entry
 
 
 def rehashed(view: View) -> View:

@@ -28,6 +28,10 @@ class SuspendedError(AuthenticationError):
     """The operator has suspended the owner."""
 
 
+class CannotEraseError(AuthenticationError):
+    """The API key was made without the right to erase."""
+
+
 class QuotaExceededError(ApiError):
     """The write would take the log past its quota. Nothing was stored, and reading still works."""
 
@@ -36,8 +40,12 @@ class NotFoundError(ApiError):
     """The caller's log holds no such memory."""
 
 
+class ErasedError(NotFoundError):
+    """The memory was erased."""
+
+
 class ConflictError(ApiError):
-    """The idempotency key was already used for another memory."""
+    """The idempotency key was used for another memory, or the operator has to act first."""
 
 
 class RateLimitedError(ApiError):
@@ -48,13 +56,18 @@ class StalledError(PendingError):
     """The server says that it has stopped anchoring the log, so waiting is no use."""
 
 
-BY_CODE: dict[str, type[ApiError]] = {"suspended": SuspendedError, "over_quota": QuotaExceededError}
+BY_CODE: dict[str, type[ApiError]] = {
+    "cannot_erase": CannotEraseError,
+    "over_quota": QuotaExceededError,
+    "suspended": SuspendedError,
+}
 BY_STATUS: dict[int, type[ApiError]] = {
     400: RefusedInputError,
     401: AuthenticationError,
     403: AuthenticationError,
     404: NotFoundError,
     409: ConflictError,
+    410: ErasedError,
     413: RefusedInputError,
     429: RateLimitedError,
 }

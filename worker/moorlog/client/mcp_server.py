@@ -36,6 +36,7 @@ AsOf = Annotated[int | None, Field(description="Answer as when the log had this 
 _READS = ToolAnnotations(read_only_hint=True)
 _APPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False)
 _HIDES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
+_DESTROYS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True)
 
 
 def create_server(
@@ -62,7 +63,7 @@ def create_server(
     async def remember(
         content: Content, key: Key = None, space: Space = None, occurredAt: Time = None
     ) -> dict[str, Any]:
-        """Keep a lasting fact about the user. It can be superseded later, but never deleted."""
+        """Keep a lasting fact about the user. It can be superseded or erased later."""
         async with opened() as log:
             receipt = await log.remember(content, space=space, key=key, occurred_at=occurredAt)
         return {"id": receipt.id, "leafIndex": receipt.leaf_index}
@@ -102,6 +103,13 @@ def create_server(
                 content, {"supersedes": [id]}, space=space or None, key=key or None
             )
         return {"id": receipt.id, "leafIndex": receipt.leaf_index}
+
+    @server.tool(annotations=_DESTROYS)
+    async def erase(id: MemoryId) -> dict[str, Any]:
+        """Destroy a memory for good. Use it only when the user asks for that: it has no undo."""
+        async with opened() as log:
+            record = await log.erase(id)
+        return {"erased": id, "recordId": record.id}
 
     @server.tool(annotations=_READS)
     async def verify(id: MemoryId) -> dict[str, Any]:

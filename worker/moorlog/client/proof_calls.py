@@ -12,6 +12,7 @@ from moorlog.client.http import Http
 from moorlog.client.steps import Pause, Steps, blocking
 from moorlog.client.verifier import Verified, Verifier
 from moorlog.proof.bundle import Bundle, FalseProofError, PendingError, UnknownError
+from moorlog.proof.erasure import BareLeaves
 from moorlog.proof.tree import EMPTY_TIP, Frontier
 from moorlog.protocol.views import Consistency, MemoryView
 
@@ -25,6 +26,8 @@ class VerifiedLog:
     anchored_count: int
     pending_count: int
     root: str
+    # Each is named by a later record, though that record may itself still be pending.
+    erased_count: int = 0
 
 
 def verify(http: Http, verifier: Verifier, memory: str | Bundle) -> Steps[Verified]:
@@ -57,11 +60,18 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
     # The tip comes first: the log only grows, so whatever is read later must cover it.
     tip = yield from blocking(verifier.read_tip)
     log, frontier, is_said_anchored = calls.LogReader(http, calls.Listing()), Frontier(), False
+    bare = BareLeaves()
     while log.has_more:
         page = yield from log.next_page()
+        for entry in page:
+            if isinstance(entry, MemoryView):
+                bare.add_whole(entry.id, entry.metadata)
+            else:
+                bare.add_bare(entry.id, entry.leaf_index, entry.erased_by or "")
         covered = page[: tip.size - frontier.size]
         frontier, _ = frontier.fold(bytes.fromhex("".join(view.id for view in covered)))
         is_said_anchored |= any(view.anchored for view in page)
+    bare.finish()
     if tip == EMPTY_TIP:
         if is_said_anchored:
             raise UnknownError(3, "the RPC node knows no log of this owner; it may lag")
@@ -75,7 +85,7 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
         raise FalseProofError(
             4, f"at {tip.size} leaves the chain has root {tip.root.hex()}, not {found}"
         )
-    return VerifiedLog(tip.size, log.count - tip.size, tip.root.hex())
+    return VerifiedLog(tip.size, log.count - tip.size, tip.root.hex(), bare.count)
 
 
 def wait_until_anchored(

@@ -18,7 +18,7 @@ from moorlog.proof.bundle import Bundle
 from moorlog.proof.leaf import Metadata
 from moorlog.protocol.fields import NewMemory, Time
 from moorlog.protocol.prompts import Message
-from moorlog.protocol.views import Fact, Hit, MemoryView, Receipt, UserToken, UserView
+from moorlog.protocol.views import Entry, Fact, Hit, MemoryView, Receipt, UserToken, UserView
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Moorlog(Client):
         occurred_at: Time | None = None,
         idempotency_key: str | None = None,
     ) -> Receipt:
-        """Append a memory, for good. However often the request is retried, it is stored once.
+        """Append a memory. However often the request is retried, it is stored once.
 
         With a `key`, it supersedes the live memory that has that key in its `space`.
         """
@@ -56,6 +56,14 @@ class Moorlog(Client):
     ) -> list[Receipt]:
         """Append all, in order, or none. Each is a string, or a dict of `remember`'s arguments."""
         return self._run(write_calls.remember_many(self._http, memories, idempotency_key))
+
+    def erase(self, memory_ids: str | Iterable[str]) -> Fact:
+        """Destroy one memory or several, for good. Returns the erasure record's receipt."""
+        return self._run(write_calls.erase(self._http, memory_ids))
+
+    def erase_all(self, *, idempotency_key: str | None = None) -> Fact:
+        """Destroy every memory written so far, and a named user's name."""
+        return self._run(write_calls.erase_all(self._http, idempotency_key))
 
     def get(self, memory_id: str) -> MemoryView:
         return self._run(calls.get(self._http, memory_id))
@@ -73,8 +81,8 @@ class Moorlog(Client):
         since: Time | None = None,
         until: Time | None = None,
         order: Order = "asc",
-    ) -> Iterator[MemoryView]:
-        """The log in order. Unless filtered, that is every space, and superseded memories too."""
+    ) -> Iterator[Entry]:
+        """The log in order. Unless filtered: every space, and what is superseded or erased too."""
         log = calls.LogReader(self._http, Listing(space, key, live, since, until, order))
         while log.has_more:
             yield from self._run(log.next_page())

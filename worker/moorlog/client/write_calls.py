@@ -4,12 +4,13 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from moorlog.client.calls import rehashed
+from moorlog.client.calls import check_id, rehashed
 from moorlog.client.errors import ApiError
 from moorlog.client.http import Http
 from moorlog.client.steps import Steps
 from moorlog.errors import InputError
 from moorlog.proof.bundle import FalseProofError
+from moorlog.proof.erasure import MAX_IDS, Erasure
 from moorlog.proof.leaf import Draft, canonical
 from moorlog.protocol import prompts
 from moorlog.protocol.fields import NewMemory, check_batch, write_time
@@ -53,6 +54,25 @@ def ingest(
     said = [{"role": "user", "content": words} for words in prompts.users_words(messages)]
     ingested = yield from _write(http, Ingested, "/v1/ingest", {"messages": said}, idempotency_key)
     return [rehashed(fact) for fact in ingested.receipts]
+
+
+def erase(http: Http, memory_ids: str | Iterable[str]) -> Steps[Fact]:
+    ids = set(map(check_id, [memory_ids] if isinstance(memory_ids, str) else memory_ids))
+    if not 0 < len(ids) <= MAX_IDS:
+        raise InputError(f"erase takes 1 to {MAX_IDS:,} ids")
+    record = rehashed((yield from http.ask(Fact, "/v1/erase", {"ids": sorted(ids)})))
+    erasure = Erasure.of(record.metadata) or Erasure()
+    if erasure.before is None and not ids <= erasure.ids:  # an earlier `erase_all` lists no ids
+        raise FalseProofError(1, "the receipt is not for a record that erases these memories")
+    return record
+
+
+def erase_all(http: Http, idempotency_key: str | None) -> Steps[Fact]:
+    """The key keeps a late retry from erasing what was written after the first try."""
+    record = rehashed((yield from _write(http, Fact, "/v1/erase", {"all": True}, idempotency_key)))
+    if Erasure.of(record.metadata) != Erasure(before=record.leaf_index):
+        raise FalseProofError(1, "the receipt is not for a record that erases all before it")
+    return record
 
 
 def _as_memory(item: Item) -> NewMemory:

@@ -15,6 +15,8 @@ SALT_SIZE = 16
 MAX_CONTENT_BYTES = 1024 * 1024
 MAX_METADATA_BYTES = 64 * 1024
 MAX_METADATA_DEPTH = 32
+# The member of metadata that Moorlog fills in. No writer sets it directly.
+OWN_MEMBER = "moorlog"
 
 Metadata = dict[str, Any]
 

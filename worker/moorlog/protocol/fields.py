@@ -11,9 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from moorlog.errors import InputError
-from moorlog.proof.leaf import Draft, Metadata, draft
+from moorlog.proof.leaf import OWN_MEMBER, Draft, Metadata, draft
 
-OWN_MEMBER = "moorlog"
 MAX_NAME_BYTES = 1024
 MAX_BATCH = 1_000
 

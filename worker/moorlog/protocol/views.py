@@ -1,5 +1,6 @@
 """Memories as their owner sees them: what the API sends, and the SDK reads."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
@@ -34,11 +35,13 @@ class Ingested(msgspec.Struct, frozen=True):
     receipts: list[Fact]
 
 
-class MemoryView(msgspec.Struct, frozen=True, rename="camel"):
+class Entry(msgspec.Struct, frozen=True, rename="camel"):
+    """A place in a log. If its memory was erased, the content, metadata and salt are null."""
+
     id: Hash
-    content: str
-    metadata: Metadata
-    salt: Salt
+    content: str | None
+    metadata: Metadata | None
+    salt: Salt | None
     leaf_hash: Hash
     leaf_index: Count
     batch_id: str | None
@@ -46,6 +49,16 @@ class MemoryView(msgspec.Struct, frozen=True, rename="camel"):
     created_at: datetime
     # The first memory that replaced this one, by its id or by its key. None while this one is live.
     superseded_by: Hash | None = None
+    # The id of the erasure record.
+    erased_by: Hash | None = None
+
+
+class MemoryView(Entry, frozen=True, rename="camel"):
+    """A memory that has not been erased."""
+
+    content: str
+    metadata: Metadata
+    salt: Salt
 
 
 class Hit(MemoryView, frozen=True, rename="camel", kw_only=True):
@@ -53,7 +66,7 @@ class Hit(MemoryView, frozen=True, rename="camel", kw_only=True):
 
 
 class MemoryPage(msgspec.Struct, frozen=True):
-    memories: list[MemoryView]
+    memories: Sequence[Entry]
     next: str | None
 
 
