@@ -1,5 +1,6 @@
 //! The witness of Moorlog's logs: one account per owner holds the tip of that owner's log,
 //! and the tip moves only to a longer log that provably begins with the old one.
+//! A shared registry has one such account for all its owners, which holds the tip of its ledger.
 
 use anchor_lang::prelude::*;
 
@@ -20,6 +21,14 @@ pub mod commitment {
     /// Creates the signer's registry, with the signer as its admin.
     pub fn create_registry(ctx: Context<CreateRegistry>, authority: Pubkey) -> Result<()> {
         CreateRegistry::handle(ctx, authority)
+    }
+
+    /// Creates the signer's registry, and with it the one account that anchors all of its logs.
+    pub fn create_shared_registry(
+        ctx: Context<CreateSharedRegistry>,
+        authority: Pubkey,
+    ) -> Result<()> {
+        CreateSharedRegistry::handle(ctx, authority)
     }
 
     /// Replaces the key that opens and commits. No account changes its address.

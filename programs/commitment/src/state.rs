@@ -2,6 +2,7 @@ use anchor_lang::prelude::*;
 
 pub const REGISTRY_SEED: &[u8] = b"registry";
 pub const COMMIT_SEED: &[u8] = b"commit";
+pub const LEDGER_SEED: &[u8] = b"ledger";
 
 /// One operator's keys. Its address comes from its creator, so it outlives both of them.
 #[account]
@@ -14,7 +15,7 @@ pub struct Registry {
     pub bump: u8,
 }
 
-/// The tip of one owner's log.
+/// The tip of one owner's log, or of a shared registry's ledger.
 #[account]
 #[derive(InitSpace)]
 pub struct UserCommit {

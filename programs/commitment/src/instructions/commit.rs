@@ -12,7 +12,7 @@ pub struct Commit<'info> {
 
     pub authority: Signer<'info>,
 
-    // Only `open` makes these accounts, so deriving the address again would prove nothing more.
+    // Only this program makes these accounts, so deriving the address would prove nothing more.
     #[account(mut, has_one = registry @ CommitmentError::WrongRegistry)]
     pub user_commit: Account<'info, UserCommit>,
 }
