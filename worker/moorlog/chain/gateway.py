@@ -102,6 +102,7 @@ class _Transaction(_Wire, frozen=True):
     slot: int
     transaction: tuple[bytes, str]
     meta: _Meta
+    block_time: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +119,7 @@ class Landed:
     slot: int
     succeeded: bool
     calls: list[Call]
+    block_time: int | None = None
 
 
 class Gateway:
@@ -226,7 +228,7 @@ class Gateway:
             ]
         except (ValueError, IndexError):
             raise NoAnswerError("the RPC node garbled a transaction", "garbled") from None
-        return Landed(found.slot, found.meta.err is None, calls)
+        return Landed(found.slot, found.meta.err is None, calls, found.block_time)
 
     def send(self, transaction: bytes, min_slot: int = 0) -> None:
         """Broadcast. The node tries the transaction first, so one that must fail costs no fee."""

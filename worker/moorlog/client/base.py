@@ -3,11 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 from copy import copy
+from os import PathLike
 from typing import Self
 
 from solders.pubkey import Pubkey
 
 from moorlog.client.http import Http
+from moorlog.client.last_tips import LastTips
 from moorlog.client.verifier import Key, Verifier
 from moorlog.errors import InputError
 from moorlog.protocol.owners import owner_of_name
@@ -24,12 +26,14 @@ class Client(ABC):
         registry: Key | None = None,
         owner: Key | None = None,
         program_id: Key | None = None,
+        state_file: str | PathLike[str] | None = None,
         timeout: float = 30,
         retries: int = 5,
     ) -> None:
         """`api_key` may also be a token, or with `namespace`, a tenant's service key.
 
-        Only verifying needs `rpc_url` and the keys.
+        Only verifying needs `rpc_url` and the keys. A log must extend the one last verified;
+        with a `state_file`, that holds from one run to the next.
         """
         self._http = Http(url, api_key, retries)
         self._namespace = None if namespace is None else _parse_namespace(namespace)
@@ -39,11 +43,14 @@ class Client(ABC):
             if owner is not None:
                 raise InputError("give a namespace or an owner: a user's owner is derived")
             owner = Pubkey.default()  # `user` replaces it, and until then `verifier` refuses
+        if state_file is not None and rpc_url is None:
+            raise InputError("state_file keeps what was verified, so it needs rpc_url")
         self._verifier = None
         if rpc_url is not None:
             self._verifier = Verifier(
                 rpc_url, owner or "", registry=registry, program_id=program_id
             )
+            self._verifier.last_tips = LastTips(state_file)
         self._open(timeout)
 
     @abstractmethod

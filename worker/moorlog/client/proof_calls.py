@@ -2,22 +2,28 @@
 
 import time
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
-from msgspec.structs import replace
-
 from moorlog.client import calls
-from moorlog.client.errors import ApiError, StalledError
+from moorlog.client.anchors import NO_LOG, Anchor, extends, other_root
+from moorlog.client.errors import ApiError, NotFoundError, StalledError
 from moorlog.client.http import Http
+from moorlog.client.last_tips import LastTip
 from moorlog.client.steps import Pause, Steps, blocking
-from moorlog.client.verifier import Verified, Verifier
+from moorlog.client.verifier import Examined, Verified, Verifier
 from moorlog.proof.bundle import Bundle, FalseProofError, PendingError, UnknownError
 from moorlog.proof.erasure import BareLeaves
-from moorlog.proof.tree import EMPTY_TIP, Frontier
+from moorlog.proof.ledger import tag_of
+from moorlog.proof.tree import EMPTY_TIP, Frontier, ProofError, Tip, from_hex
+from moorlog.protocol.ledger import TipProof
 from moorlog.protocol.views import Consistency, MemoryView
 
+# Before each further read of the ledger's account, while the server has no map of that size.
+_TIP_PAUSES = (0.0, 0.25, 1.0)
 _FIRST_POLL = 0.1
 _LONGEST_POLL = 2.0
+_LAST = "the log that this client last verified"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,8 @@ class VerifiedLog:
     anchored_count: int
     pending_count: int
     root: str
+    # The chain's word for when those existed, at the latest.
+    existed_by: datetime
     # Each is named by a later record, though that record may itself still be pending.
     erased_count: int = 0
 
@@ -34,33 +42,37 @@ def verify(http: Http, verifier: Verifier, memory: str | Bundle) -> Steps[Verifi
     """A bundle is checked as it is, without the server."""
     if isinstance(memory, Bundle):
         return (yield from blocking(partial(verifier.verify, memory)))
+    last = yield from _last_tip(verifier)
     bundle = yield from calls.get_proof(http, memory)
     try:
-        return (yield from blocking(partial(verifier.verify, bundle, memory)))
+        examined = yield from blocking(partial(verifier.examine, bundle, memory))
     except PendingError:
         yield from calls.refuse_if_stalled(http, memory)
         raise
-    except UnknownError as error:
-        if error.step != 4 or not (linked := (yield from _link_to_tip(http, verifier, bundle))):
-            raise
-    return (yield from blocking(partial(verifier.verify, linked, memory)))
+    examined = yield from _link_to_tip(http, examined)
+    verified, anchor = examined.conclude(), examined.standing.anchor
+    if anchor.kind == "accounts" and verified.link == "transaction":
+        return verified  # the log may have diverged, and then the server can't speak for its tip
 
-
-def _link_to_tip(http: Http, verifier: Verifier, bundle: Bundle) -> Steps[Bundle | None]:
-    """For a node that keeps no history, and whose tip is not the one that the server saw."""
-    tip = yield from blocking(verifier.read_tip)
-    path = f"/v1/consistency?from={bundle.batch_count}&to={tip.size}"
-    try:
-        return replace(bundle, consistency=(yield from http.ask(Consistency, path)).proof)
-    except ApiError:
-        return None
+    anchor, tip = yield from _read_tip(http, verifier, anchor, examined.standing.claim.tip.size)
+    if anchor.kind == "shared":
+        yield from _check_extends(http, tip, examined.batch, "the memory's batch")
+    if last:
+        _check_not_behind(anchor, last)
+        yield from _check_extends(http, tip, last.tip, _LAST)
+    yield from _keep(verifier, anchor, tip)
+    return verified
 
 
 def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
+    last = yield from _last_tip(verifier)
     # The tip comes first: the log only grows, so whatever is read later must cover it.
-    tip = yield from blocking(verifier.read_tip)
-    log, frontier, is_said_anchored = calls.LogReader(http, calls.Listing()), Frontier(), False
-    bare = BareLeaves()
+    anchor, tip = yield from _read_tip(http, verifier, (yield from blocking(verifier.read_anchor)))
+    if last:
+        _check_not_behind(anchor, last)
+        _check_not_shorter(tip, last.tip, _LAST)
+    log, bare, is_said_anchored = calls.LogReader(http, calls.Listing()), BareLeaves(), False
+    frontiers = dict.fromkeys([tip.size, last.count if last else 0], Frontier())
     while log.has_more:
         page = yield from log.next_page()
         for entry in page:
@@ -68,24 +80,117 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
                 bare.add_whole(entry.id, entry.metadata)
             else:
                 bare.add_bare(entry.id, entry.leaf_index, entry.erased_by or "")
-        covered = page[: tip.size - frontier.size]
-        frontier, _ = frontier.fold(bytes.fromhex("".join(view.id for view in covered)))
+        for size, frontier in frontiers.items():
+            covered = "".join(entry.id for entry in page[: size - frontier.size])
+            frontiers[size], _ = frontier.fold(bytes.fromhex(covered))
         is_said_anchored |= any(view.anchored for view in page)
     bare.finish()
-    if tip == EMPTY_TIP:
+    if tip == EMPTY_TIP or anchor.time is None:
         if is_said_anchored:
-            raise UnknownError(3, "the RPC node knows no log of this owner; it may lag")
+            raise UnknownError(3, NO_LOG)
         raise PendingError(3, "nothing in this owner's log is anchored yet")
-    if frontier.size < tip.size:
+    if log.count < tip.size:
         raise FalseProofError(
-            4, f"the chain counts {tip.size} memories, but the server gave only {frontier.size}"
+            4, f"the chain counts {tip.size} memories, but the server gave only {log.count}"
         )
-    if frontier.tip != tip:
-        found = frontier.root.hex()
+    if frontiers[tip.size].tip != tip:
+        raise FalseProofError(4, other_root(tip, frontiers[tip.size].tip))
+    if last and frontiers[last.count].tip != last.tip:
+        raise _not_extended(last.tip, _LAST)
+    yield from _keep(verifier, anchor, tip)
+    return VerifiedLog(tip.size, log.count - tip.size, tip.root.hex(), anchor.time, bare.count)
+
+
+def _link_to_tip(http: Http, examined: Examined) -> Steps[Examined]:
+    """For a node that keeps no history, and whose tip is not the one that the server saw."""
+    standing = examined.standing
+    if not standing.needs_proof:
+        return examined
+    path = "/v1/ledger/consistency" if standing.anchor.kind == "shared" else "/v1/consistency"
+    try:
+        proof = yield from _ask_proof(http, path, standing.claim.tip, standing.anchor.tip)
+    except ApiError:
+        return examined
+    return examined._replace(standing=standing.with_proof(proof))
+
+
+def _read_tip(
+    http: Http, verifier: Verifier, anchor: Anchor, least_size: int = 0
+) -> Steps[tuple[Anchor, Tip]]:
+    """The owner's tip, and the account that shows it, whose count is `least_size` or more.
+
+    In a shared registry the server is asked for the map as of the account that the reader's node
+    holds. So it does not matter how often the ledger moves meanwhile.
+    """
+    if anchor.kind != "shared":
+        return anchor, anchor.tip
+    tag = tag_of(verifier.program.registry, verifier.owner)
+    for pause in [*_TIP_PAUSES, None]:
+        if anchor.tip == EMPTY_TIP and not least_size:
+            return anchor, EMPTY_TIP
+        try:
+            if anchor.tip.size >= least_size:
+                path = yield from http.ask(TipProof, f"/v1/tip?size={anchor.tip.size}")
+                return anchor, path.check(tag, anchor.tip)
+        except ProofError as error:
+            raise FalseProofError(3, f"the server's proof of the owner's tip: {error}") from None
+        except NotFoundError:
+            pass
+        if pause is not None:
+            yield Pause(pause)
+            anchor = yield from blocking(verifier.read_anchor)
+    raise UnknownError(
+        3,
+        f"the server shows no map for the ledger of {anchor.tip.size} entries that the RPC node "
+        "holds: the node lags, or the server withholds it",
+    )
+
+
+def _check_extends(http: Http, tip: Tip, old: Tip, what: str) -> Steps[None]:
+    _check_not_shorter(tip, old, what)
+    proof: list[bytes] = []
+    if tip.size > old.size:
+        try:
+            proof = yield from _ask_proof(http, "/v1/consistency", old, tip)
+        except ApiError as error:
+            reason = f"the server does not show that the log extends {what}: {error}"
+            raise UnknownError(4, reason) from None
+    if not extends(old, tip, proof):
+        raise _not_extended(old, what)
+
+
+def _check_not_shorter(tip: Tip, old: Tip, what: str) -> None:
+    if tip.size < old.size:
         raise FalseProofError(
-            4, f"at {tip.size} leaves the chain has root {tip.root.hex()}, not {found}"
+            4, f"the chain shows a log of {tip.size} memories, though {what} had {old.size}"
         )
-    return VerifiedLog(tip.size, log.count - tip.size, tip.root.hex(), bare.count)
+
+
+def _check_not_behind(anchor: Anchor, last: LastTip) -> None:
+    if anchor.tip.size < last.onchain_count:
+        raise UnknownError(3, f"the RPC node lags: it is behind {_LAST}")
+
+
+def _not_extended(old: Tip, what: str) -> FalseProofError:
+    return FalseProofError(
+        4,
+        f"the log does not extend {what}, which had {old.size} memories and root {old.root.hex()}",
+    )
+
+
+def _ask_proof(http: Http, path: str, old: Tip, new: Tip) -> Steps[list[bytes]]:
+    answer = yield from http.ask(Consistency, f"{path}?from={old.size}&to={new.size}")
+    return from_hex(answer.proof)
+
+
+def _last_tip(verifier: Verifier) -> Steps[LastTip | None]:
+    """Read before the chain is, so that another thread's newer tip is not taken for a lag."""
+    return blocking(partial(verifier.last_tips.get, verifier.program.registry, verifier.owner))
+
+
+def _keep(verifier: Verifier, anchor: Anchor, tip: Tip) -> Steps[None]:
+    registry, owner = verifier.program.registry, verifier.owner
+    return blocking(partial(verifier.last_tips.keep, registry, owner, tip, anchor.tip.size))
 
 
 def wait_until_anchored(

@@ -34,3 +34,19 @@ Steps = Generator[Step, Any, T]
 def blocking(work: Callable[[], T]) -> Steps[T]:
     result: T = yield work
     return result
+
+
+def run(steps: Steps[T], do: Callable[[Step], Any]) -> T:
+    """Take each step by blocking."""
+    try:
+        step = next(steps)
+        while True:
+            try:
+                result = do(step)
+            except Exception as error:
+                step = steps.throw(error)
+            else:
+                step = steps.send(result)
+    except StopIteration as end:
+        value: T = end.value
+        return value

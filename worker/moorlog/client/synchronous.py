@@ -11,7 +11,7 @@ from moorlog.client import calls, proof_calls, tenant_calls, write_calls
 from moorlog.client.base import Client
 from moorlog.client.calls import Listing, Order, Question
 from moorlog.client.proof_calls import VerifiedLog
-from moorlog.client.steps import Pause, Send, Step, Steps
+from moorlog.client.steps import Pause, Send, Step, Steps, run
 from moorlog.client.verifier import Verified
 from moorlog.client.write_calls import Item
 from moorlog.proof.bundle import Bundle
@@ -160,18 +160,7 @@ class Moorlog(Client):
         self._connections = httpx2.Client(timeout=timeout)
 
     def _run(self, steps: Steps[T]) -> T:
-        try:
-            step = next(steps)
-            while True:
-                try:
-                    result = self._do(step)
-                except Exception as error:
-                    step = steps.throw(error)
-                else:
-                    step = steps.send(result)
-        except StopIteration as end:
-            value: T = end.value
-            return value
+        return run(steps, self._do)
 
     def _do(self, step: Step) -> Any:
         match step:

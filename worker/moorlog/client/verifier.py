@@ -1,12 +1,13 @@
-"""Verifying a bundle against the reader's own RPC node. Nothing here asks Moorlog's server."""
+"""Verifying a bundle against the reader's own RPC node. Nothing here trusts Moorlog's server."""
 
 import os
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from datetime import datetime
+from typing import NamedTuple, Self
 
 from solders.pubkey import Pubkey
-from solders.signature import Signature
 
 from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
@@ -14,9 +15,15 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.keys import parse_pubkey
 from moorlog.chain.program import Program, UserCommit
 from moorlog.chain.shipped import shipped_program_id
+from moorlog.client import anchors
+from moorlog.client.anchors import Anchor, Claim, Standing
 from moorlog.client.http import parse_url
+from moorlog.client.last_tips import LastTips
+from moorlog.client.ledger_source import LedgerSource, link_through
+from moorlog.errors import InputError
 from moorlog.proof.bundle import Bundle, FalseProofError, UnknownError
-from moorlog.proof.tree import ProofError, Tip, check_consistency
+from moorlog.proof.ledger import tag_of
+from moorlog.proof.tree import Tip, from_hex
 
 Key = str | Pubkey
 
@@ -27,11 +34,38 @@ class Verified:
     owner: str
     leaf_index: int
     batch_count: int
+    # The count in the owner's account, or in a shared registry, in the ledger's.
     onchain_count: int
     # How the batch is tied to the chain: "tip", "consistency" or "transaction".
     link: str
     # The key that could still change the program's rules; None once it is frozen.
     upgrade_authority: str | None
+    # The chain's word for when the memory existed, at the latest.
+    existed_by: datetime
+    # The bundle's fields that the node could neither confirm nor refute. None of them was needed.
+    unchecked: tuple[str, ...]
+
+
+class Examined(NamedTuple):
+    """A bundle in which nothing is false. It is verified once it is linked to the account."""
+
+    bundle: Bundle
+    batch: Tip
+    standing: Standing
+    upgrade_authority: str | None
+
+    def conclude(self) -> Verified:
+        return Verified(
+            memory_id=self.bundle.proof.leaf,
+            owner=self.bundle.owner,
+            leaf_index=self.bundle.proof.leaf_index,
+            batch_count=self.batch.size,
+            onchain_count=self.standing.anchor.tip.size,
+            link=self.standing.require_link(),
+            upgrade_authority=self.upgrade_authority,
+            existed_by=self.standing.existed_by,
+            unchecked=self.standing.unchecked,
+        )
 
 
 class Verifier:
@@ -57,6 +91,8 @@ class Verifier:
             parse_pubkey(program_id, "program_id"),
             parse_pubkey(registry or os.environ.get("MOORLOG_REGISTRY"), "registry"),
         )
+        # For a client's calls. A bundle alone says nothing of where its log ends.
+        self.last_tips = LastTips()
 
     def of_owner(self, owner: Pubkey) -> Self:
         """For another owner's log under the same registry."""
@@ -64,20 +100,34 @@ class Verifier:
         other.owner = owner
         return other
 
-    def verify(self, bundle: Bundle, memory_id: str | None = None) -> Verified:
-        """Return only if the memory is anchored in the owner's log; else raise."""
+    def verify(
+        self, bundle: Bundle, memory_id: str | None = None, *, ledger_url: str | None = None
+    ) -> Verified:
+        """Return only if the memory is anchored in the owner's log; else raise.
+
+        In a shared registry, the witness or API at `ledger_url` stands in for a node's history.
+        """
+        with (
+            Gateway.at(self._rpc_url) as gateway,
+            nullcontext() if ledger_url is None else LedgerSource(ledger_url) as source,
+        ):
+            return verify_bundle(bundle, gateway, self.program, self.owner, memory_id, source)
+
+    def examine(self, bundle: Bundle, memory_id: str | None) -> Examined:
         with Gateway.at(self._rpc_url) as gateway:
-            return verify_bundle(bundle, gateway, self.program, self.owner, memory_id)
+            return _examine(bundle, gateway, self.program, self.owner, memory_id)
+
+    def read_anchor(self) -> Anchor:
+        with Gateway.at(self._rpc_url) as gateway:
+            return anchors.read_anchor(gateway, self.program, self.owner)
 
     def read_user_commit(self) -> UserCommit | None:
+        addresses = [self.program.address(self.owner), self.program.ledger]
         with Gateway.at(self._rpc_url) as gateway:
-            return reading.read_user_commits(gateway, self.program, [self.owner], "finalized")[0]
-
-    def read_tip(self) -> Tip:
-        try:
-            return reading.tip_of(self.read_user_commit())
-        except ChainError as error:
-            raise UnknownError(3, str(error)) from None
+            own, ledger = gateway.accounts(addresses, "finalized")
+        if reading.as_user_commit(self.program, ledger):
+            raise InputError("in a shared registry no owner has an account: call verify_log")
+        return reading.as_user_commit(self.program, own)
 
 
 def read_user_commit(
@@ -93,96 +143,54 @@ def verify_bundle(
     program: Program,
     owner: Pubkey,
     memory_id: str | None = None,
+    source: LedgerSource | None = None,
 ) -> Verified:
     """Return only if the memory is anchored in this owner's log; else raise `VerificationError`.
 
     1. The memory hashes to the leaf, which is the id that was asked about.
-    2. The path, in the directions that index and count imply, leads to the batch's root.
-    3. The owner's account belongs to the program, and agrees with the tip that the bundle claims.
-    4. The batch is that tip, is linked to it, or was committed to that account.
+    2. The path, in the directions that index and count imply, leads to the batch's root. In
+       version 2, a second path leads from the batch's checkpoint to a root of the ledger.
+    3. The registry is of the bundle's kind. Its account for this log belongs to the program, and
+       agrees with the tip that the bundle claims.
+    4. The last root of step 2 is that tip, is linked to it, or was committed to that account. No
+       link that the bundle offers is false.
     """
-    _check_names(bundle, program, owner)
-    bundle.check_leaf(memory_id)
-    batch = bundle.check_path()
-    step = 3
+    examined = _examine(bundle, gateway, program, owner, memory_id)
+    return examined._replace(standing=link_through(source, examined.standing)).conclude()
+
+
+def read_upgrade_authority(gateway: Gateway, program: Program) -> str | None:
     try:
-        tip = _check_account(bundle, gateway, program, owner)
-        upgrade_authority = reading.read_upgrade_authority(gateway, program.id)
-        step = 4
-        link = _link_to_tip(bundle, batch, tip) or _link_by_transaction(
-            bundle, batch, gateway, program, owner
-        )
+        key = reading.read_upgrade_authority(gateway, program.id)
     except ChainError as error:
-        raise UnknownError(step, str(error)) from None
-    return Verified(
-        memory_id=bundle.proof.leaf,
-        owner=str(owner),
-        leaf_index=bundle.proof.leaf_index,
-        batch_count=batch.size,
-        onchain_count=tip.size,
-        link=link,
-        upgrade_authority=str(upgrade_authority) if upgrade_authority else None,
+        raise UnknownError(3, str(error)) from None
+    return str(key) if key else None
+
+
+def _examine(
+    bundle: Bundle, gateway: Gateway, program: Program, owner: Pubkey, memory_id: str | None
+) -> Examined:
+    # Part of step 3, taken first: a bundle for another account is false even while pending.
+    anchors.check_names([bundle.program_id, bundle.registry, bundle.owner], program, owner)
+    bundle.check_leaf(memory_id)
+    batch = committed = bundle.check_path()
+    if bundle.version == 2:
+        committed = bundle.check_checkpoint(tag_of(program.registry, owner), batch)
+    claim = Claim(
+        "shared" if bundle.version == 2 else "accounts",
+        bundle.genesis_hash,
+        committed,
+        bundle.tx_signature,
+        _onchain_tip(bundle),
+        from_hex(bundle.consistency or []),
     )
+    standing = anchors.examine(claim, gateway, program, owner)
+    return Examined(bundle, batch, standing, read_upgrade_authority(gateway, program))
 
 
-def _check_names(bundle: Bundle, program: Program, owner: Pubkey) -> None:
-    """Part of step 3, taken first: a bundle for another account is false even while pending."""
-    for what, named, wanted in [
-        ("program", bundle.program_id, program.id),
-        ("registry", bundle.registry, program.registry),
-        ("owner", bundle.owner, owner),
-    ]:
-        if named != str(wanted):
-            raise FalseProofError(3, f"the bundle names the {what} {named}, not {wanted}")
-
-
-def _check_account(bundle: Bundle, gateway: Gateway, program: Program, owner: Pubkey) -> Tip:
-    if (cluster := gateway.genesis_hash()) != bundle.genesis_hash:
-        raise FalseProofError(3, f"the bundle is for cluster {bundle.genesis_hash}, not {cluster}")
-    (account,) = gateway.accounts([program.address(owner)], "finalized")
-    if account is None or not account.data:
-        raise UnknownError(3, "the RPC node knows no log of this owner; it may lag")
-    if (user_commit := reading.as_user_commit(program, account)) is None:
-        raise FalseProofError(3, "the owner's account does not belong to the program")
-    tip = reading.tip_of(user_commit)
-    if bundle.onchain_count == tip.size and bundle.onchain_root != tip.root.hex():
-        raise FalseProofError(
-            3,
-            f"at {tip.size} leaves the chain has root {tip.root.hex()}, not {bundle.onchain_root}",
-        )
-    return tip
-
-
-def _link_to_tip(bundle: Bundle, batch: Tip, tip: Tip) -> str | None:
-    if batch == tip:
-        return "tip"
-    if batch.size == tip.size:
-        raise FalseProofError(
-            4, f"at {tip.size} leaves the chain has root {tip.root.hex()}, not {batch.root.hex()}"
-        )
-    try:
-        check_consistency(batch, tip, [bytes.fromhex(each) for each in bundle.consistency or []])
-    except ProofError:
-        return None  # the log may just have grown since the bundle was made
-    return "consistency"
-
-
-def _link_by_transaction(
-    bundle: Bundle, batch: Tip, gateway: Gateway, program: Program, owner: Pubkey
-) -> str:
-    if bundle.tx_signature is None:
-        raise UnknownError(4, "nothing in the bundle links its batch to the tip; get a fresh one")
-    try:
-        signature = str(Signature.from_string(bundle.tx_signature))
-    except ValueError:
-        raise FalseProofError(4, "txSignature is not a signature") from None
-    landed = gateway.transaction(signature, "finalized")
-    if landed is None:
-        raise UnknownError(
-            4, f"the RPC node lags, or lacks the history: it has no transaction {signature}"
-        )
-    commits = reading.commits_in(landed, program, program.address(owner))
-    if not any(Tip(commit.new_count, commit.new_root) == batch for commit in commits):
-        outcome = "did not commit this batch to this log" if landed.succeeded else "failed"
-        raise FalseProofError(4, f"transaction {signature} {outcome}")
-    return "transaction"
+def _onchain_tip(bundle: Bundle) -> Tip | None:
+    if bundle.onchain_count is None and bundle.onchain_root is None:
+        return None
+    if bundle.onchain_count is None or bundle.onchain_root is None:
+        raise FalseProofError(3, "only one of onchainRoot and onchainCount is null")
+    return Tip(bundle.onchain_count, bytes.fromhex(bundle.onchain_root))

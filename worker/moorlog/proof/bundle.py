@@ -93,6 +93,10 @@ class Bundle(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
     onchain_count: Count | None = None
     consistency: list[Hash] | None = None
 
+    def __post_init__(self) -> None:
+        if (self.version == 1) != (self.ledger is msgspec.UNSET):
+            raise ValueError("version 2 has the member `ledger`, and version 1 does not")
+
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
