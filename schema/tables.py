@@ -238,6 +238,71 @@ batches = Table(
     _partial("batches_to_archive", "user_id", where="state = 'finalized' AND NOT archived"),
 )
 
+# It has its row if the chain says that the registry is a shared one.
+ledger = Table(
+    "ledger", schema, *_only_row("ledger"), _required("oldest_map", BigInteger, default="0")
+)
+
+# The checkpoints of sealed batches, until one task appends them all.
+ledger_queue = Table(
+    "ledger_queue",
+    schema,
+    _required("user_id", Uuid),
+    _required("checksum", BigInteger),
+    _now("queued_at"),
+    _required("entry", LargeBinary),
+    _required("consistency", LargeBinary),
+    _required("follows", LargeBinary),
+    Index("ledger_queue_by_time", "queued_at"),
+)
+
+# A checkpoint has the user and the count of its batch. The ledger's tree is in `tiles`.
+ledger_entries = Table(
+    "ledger_entries",
+    schema,
+    _key("position", BigInteger),
+    Column("to_count", BigInteger),
+    Column("user_id", Uuid),
+    _required("entry", LargeBinary),
+    _required("consistency", LargeBinary),
+    Index("ledger_entries_by_log", "user_id", "to_count"),
+)
+
+ledger_batches = Table(
+    "ledger_batches",
+    schema,
+    _required("from_count", BigInteger),
+    _key("to_count", BigInteger),
+    _required("merkle_root", LargeBinary),
+    _required("state", Text, default="'sealed'"),
+    Column("tx_signature", Text),
+    Column("slot", BigInteger),
+    _required("failures", Integer, default="0"),
+    _required("expiries", Integer, default="0"),
+    Column("last_error", Text),
+    _now("not_before"),
+    CheckConstraint(
+        "state IN ('sealed', 'submitted', 'confirmed', 'finalized')", name="ledger_batches_state"
+    ),
+    Index(
+        "ledger_batches_one_open",
+        text("(true)"),
+        postgresql_where=text("state <> 'finalized'"),
+        unique=True,
+    ),
+)
+
+# The map's tiles. A row was made by the ledger's batch that starts at `since`.
+ledger_map = Table(
+    "ledger_map",
+    schema,
+    _required("since", BigInteger),
+    _required("name", Text(collation="C")),
+    _required("slots", LargeBinary),
+    PrimaryKeyConstraint("name", "since"),
+    Index("ledger_map_by_age", "since"),
+)
+
 # Every transaction ever signed. Its bytes are kept for as long as it can still land.
 attempts = Table(
     "attempts",

@@ -1,17 +1,19 @@
 """Fixtures on real services: Postgres, Redis and the local chain.
 
 `stack` is cheap, and enough for most tests. Take `own_stack` to stop, pause or fork a service.
+Their registry has accounts, unless the test is marked `shared` or `both_kinds`.
 Under scripts/test-agave, `stack` is on Agave's validator in place of the local chain.
 """
 
 from contextlib import nullcontext
+from functools import partial
 from uuid import uuid4
 
 import pytest
 
 from moorlog.dev.services import Services
 from tests.support.agave import ON_AGAVE, Agave, AgaveDeployment
-from tests.support.deployment import FAST_CHAIN, Deployment, migrated_template
+from tests.support.deployment import DEFAULT_KIND, FAST_CHAIN, Deployment, migrated_template
 from tests.support.s3 import BUCKET, s3_server
 
 
@@ -34,10 +36,23 @@ def agave(services, tmp_path_factory):
         yield agave
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_kinds"):
+        metafunc.parametrize("kind", ["accounts", "shared"])
+
+
 @pytest.fixture
-def stack(services, template, agave, tmp_path_factory):
+def kind(request):
+    """Of the registry. `accounts` marks a test that makes no sense on a shared ledger."""
+    marked = (each for each in ("shared", "accounts") if request.node.get_closest_marker(each))
+    return next(marked, DEFAULT_KIND)
+
+
+@pytest.fixture
+def stack(services, template, agave, tmp_path_factory, kind):
     parts = services, template, tmp_path_factory.mktemp("stack")
-    with AgaveDeployment(*parts, agave) if agave else Deployment(*parts) as stack:
+    make = partial(AgaveDeployment, *parts, agave) if agave else partial(Deployment, *parts)
+    with make(kind=kind) as stack:
         yield stack
 
 
@@ -48,11 +63,11 @@ def chain_options():
 
 
 @pytest.fixture
-def own_stack(tmp_path_factory, chain_options):
+def own_stack(tmp_path_factory, chain_options, kind):
     folder = tmp_path_factory.mktemp("own-stack")
     with (
         Services(folder / "services", chain_options) as services,
-        Deployment(services, migrated_template(services.postgres), folder) as stack,
+        Deployment(services, migrated_template(services.postgres), folder, kind=kind) as stack,
     ):
         yield stack
 

@@ -49,6 +49,7 @@ def landed(stack):
     return [stack.rpc("getTransaction", signature, config) for (signature,) in signatures]
 
 
+@pytest.mark.accounts
 def test_many_commits_share_each_v1_transaction_and_none_of_their_events_is_cut_off(stack):
     owners = [new_owner() for _ in range(60)]
     for step in (5, 2):
@@ -93,6 +94,7 @@ def test_a_cluster_without_v1_gets_v0(own_stack):
     assert query(own_stack, "SELECT count(*) FROM attempts WHERE state = 'refused'") == [(1,)]
 
 
+@pytest.mark.accounts
 def test_payers_take_turns_and_the_authority_pays_nothing(stack):
     payers = {stack.folder / f"payer{n}.json": Keypair() for n in range(2)}
     for path, payer in payers.items():
@@ -105,6 +107,7 @@ def test_payers_take_turns_and_the_authority_pays_nothing(stack):
     assert paid == {str(payer.pubkey()) for payer in payers.values()}
 
 
+@pytest.mark.both_kinds
 def test_a_huge_backlog_does_not_hold_up_a_small_log(stack, monkeypatch):
     monkeypatch.setattr(archive_step, "_SEGMENT_BYTES", 8_000)
     write(stack, huge := new_owner(), 60)
@@ -118,6 +121,7 @@ def test_a_huge_backlog_does_not_hold_up_a_small_log(stack, monkeypatch):
     assert_anchored(stack, [huge, small])
 
 
+@pytest.mark.both_kinds
 def test_a_sweep_takes_one_connection_at_a_time_so_no_poolers_size_can_deadlock_it(stack):
     held = []
     with context_of(stack, rpc_rate=1_000) as context:
@@ -129,6 +133,7 @@ def test_a_sweep_takes_one_connection_at_a_time_so_no_poolers_size_can_deadlock_
     assert set(held) == {1}
 
 
+@pytest.mark.accounts
 def test_batches_that_have_waited_go_before_new_ones_and_none_is_claimed_twice(stack):
     def claimed(context):
         archive_step.archive(context, None)
@@ -145,6 +150,7 @@ def test_batches_that_have_waited_go_before_new_ones_and_none_is_claimed_twice(s
     assert first | second | third == set(map(str, early + late))
 
 
+@pytest.mark.accounts
 def test_one_wake_up_sends_every_page_and_leaves_settling_to_beat(stack):
     write_to_each(stack, [new_owner() for _ in range(12)], 1)
     with create_app(stack.settings) as app:
@@ -184,6 +190,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.both_kinds
 def test_a_log_that_changed_after_its_write_is_never_anchored_and_the_others_go_on(stack):
     owners = {kind: new_owner() for kind in [*DAMAGE, "sound"]}
     write_to_each(stack, owners.values(), 35)
@@ -204,6 +211,7 @@ def test_a_log_that_changed_after_its_write_is_never_anchored_and_the_others_go_
     assert reasons[user_id_of(owners["ciphertext"])].startswith("memory 36 ")
 
 
+@pytest.mark.both_kinds
 def test_a_first_root_is_checked_although_the_program_would_take_any(stack):
     write(stack, owner := new_owner(), 3)
     with context_of(stack) as context:

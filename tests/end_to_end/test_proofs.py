@@ -18,6 +18,7 @@ def test_a_log_of_one_memory_verifies(stack):
     assert verify(stack, bundle).link == "tip"
 
 
+@pytest.mark.both_kinds
 def test_a_saved_bundle_outlives_the_logs_growth_and_the_operator(stack, tmp_path):
     write(stack, owner := new_owner(), 3)
     anchor(stack)

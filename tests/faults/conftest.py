@@ -15,13 +15,13 @@ def breakable(tmp_path_factory):
 
 
 @pytest.fixture
-def stack(breakable, tmp_path_factory):
+def stack(breakable, tmp_path_factory, kind):
     services, template = breakable
     for service in services:
         service.start()  # a test that failed may have left it stopped
     services.chain.rpc("local_resumeSlots")
     services.chain.rpc("local_releaseFinality")
-    with Deployment(services, template, tmp_path_factory.mktemp("stack")) as stack:
+    with Deployment(services, template, tmp_path_factory.mktemp("stack"), kind=kind) as stack:
         yield stack
 
 

@@ -36,6 +36,7 @@ def test_a_dropped_transaction_is_sent_again_byte_for_byte(rig, proxy):
     assert rig.outcomes() == ["finalized"]
 
 
+@pytest.mark.both_kinds
 def test_a_batch_is_signed_anew_only_once_its_blockhash_has_expired_for_good(rig, proxy, stack):
     lost = proxy.inject(faults.dropped, "sendTransaction")
     owner = rig.submit()
@@ -68,6 +69,7 @@ def test_the_priority_fee_rises_within_its_cap_after_each_expiry(rig, proxy, flo
     assert raised == prices and next_batch == prices[0]
 
 
+@pytest.mark.both_kinds
 def test_a_confirmed_transaction_that_a_fork_removes_is_sent_again(rig):
     owner = rig.submit()
     rig.confirm()
@@ -80,6 +82,7 @@ def test_a_confirmed_transaction_that_a_fork_removes_is_sent_again(rig):
     assert final.tx_signature == confirmed.tx_signature and final.slot > confirmed.slot
 
 
+@pytest.mark.accounts
 def test_a_fork_that_outlasts_the_blockhash_sends_a_batch_and_its_successors_back(rig):
     owner = new_owner()
     for _ in range(2):
@@ -96,6 +99,7 @@ def test_a_fork_that_outlasts_the_blockhash_sends_a_batch_and_its_successors_bac
     assert rig.lamports_wasted() == 0
 
 
+@pytest.mark.accounts
 def test_batches_that_follow_a_forked_one_wait_and_neither_diverge_nor_spin(rig, proxy):
     rig.restart(page_size=1)
     owner = rig.submit()
@@ -111,6 +115,7 @@ def test_batches_that_follow_a_forked_one_wait_and_neither_diverge_nor_spin(rig,
     assert rig.lamports_wasted() == 0
 
 
+@pytest.mark.accounts
 def test_a_batch_is_not_finalized_ahead_of_one_that_a_fork_moved(rig, proxy):
     owner = rig.submit()
     rig.confirm()
@@ -129,6 +134,7 @@ def test_a_batch_is_not_finalized_ahead_of_one_that_a_fork_moved(rig, proxy):
 
 
 @pytest.mark.parametrize("history", [faults.faithful, NO_HISTORY], ids=["history", "no history"])
+@pytest.mark.both_kinds
 def test_a_signature_that_the_node_has_forgotten_is_judged_by_the_account(rig, proxy, history):
     proxy.inject(faults.forgetting(), "getSignatureStatuses")
     proxy.inject(history, "getSignaturesForAddress")
@@ -141,6 +147,7 @@ def test_a_signature_that_the_node_has_forgotten_is_judged_by_the_account(rig, p
     assert rig.outcomes() == ["finalized"] and rig.lamports_wasted() == 0
 
 
+@pytest.mark.accounts
 def test_forgotten_signatures_are_kept_for_batches_that_the_log_has_grown_past(rig, proxy):
     owner = rig.submit()
     rig.confirm()
@@ -153,6 +160,7 @@ def test_forgotten_signatures_are_kept_for_batches_that_the_log_has_grown_past(r
     assert [batch.tx_signature for batch in rig.batches(owner)] == rig.signatures()
 
 
+@pytest.mark.both_kinds
 def test_a_commit_that_landed_but_was_reported_as_refused_is_adopted_and_paid_for_once(rig):
     owner = rig.submit(fault=faults.misreported)
     assert rig.outcomes() == ["refused"] and rig.states(owner) == ["sealed"]
@@ -160,6 +168,7 @@ def test_a_commit_that_landed_but_was_reported_as_refused_is_adopted_and_paid_fo
     assert rig.outcomes() == ["finalized"] and rig.lamports_wasted() == 0
 
 
+@pytest.mark.accounts
 def test_a_node_without_history_holds_up_no_adoption_and_no_other_log(rig, proxy, stack):
     rig.checker.may_lack_signatures = True
     proxy.inject(NO_HISTORY, "getSignaturesForAddress")
@@ -172,6 +181,7 @@ def test_a_node_without_history_holds_up_no_adoption_and_no_other_log(rig, proxy
 
 
 @pytest.mark.parametrize("has_history", [True, False])
+@pytest.mark.both_kinds
 def test_a_batch_never_gets_the_signature_of_a_rival_that_did_not_land(rig, proxy, has_history):
     rig.checker.may_lack_signatures = not has_history
     if not has_history:
@@ -190,6 +200,7 @@ def test_a_batch_never_gets_the_signature_of_a_rival_that_did_not_land(rig, prox
     assert batch.tx_signature == (landed if has_history else None)
 
 
+@pytest.mark.accounts
 def test_a_transaction_that_lands_and_fails_is_paid_for_once_and_then_backs_off(rig, proxy):
     def without_preflight(call):
         call.params[1]["skipPreflight"] = True
@@ -206,6 +217,7 @@ def test_a_transaction_that_lands_and_fails_is_paid_for_once_and_then_backs_off(
     assert [rig.lamports_wasted()] == rig.column("SELECT fee FROM attempts WHERE state = 'failed'")
 
 
+@pytest.mark.accounts
 def test_no_fee_is_burnt_on_retrying_what_cannot_succeed(rig):
     (owner,), _ = doom(rig, 1)
     rig.write(owner)
@@ -222,6 +234,7 @@ def test_no_fee_is_burnt_on_retrying_what_cannot_succeed(rig):
 
 
 @pytest.mark.parametrize("errors", [faults.faithful, faults.without_data])
+@pytest.mark.accounts
 def test_one_failing_user_never_holds_back_those_packed_beside_them(rig, proxy, errors):
     failing, _ = doom(rig, 2)
     others = [rig.write() for _ in range(6)]
@@ -239,6 +252,7 @@ def test_one_failing_user_never_holds_back_those_packed_beside_them(rig, proxy, 
     assert rig.lamports_wasted() == 0
 
 
+@pytest.mark.accounts
 def test_a_failure_that_names_no_instruction_is_narrowed_down_to_its_user(rig, proxy, stack):
     failing, *others = (rig.write() for _ in range(4))
 

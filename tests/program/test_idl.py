@@ -27,6 +27,7 @@ VALUES = {
 INSTRUCTIONS = {
     "commit": PROGRAM.commit(KEYS["authority"], VALUES["user_commit"], COMMIT),
     "create_registry": PROGRAM.create_registry(KEYS["creator"], KEYS["authority"]),
+    "create_shared_registry": PROGRAM.create_shared_registry(KEYS["creator"], KEYS["authority"]),
     "open": PROGRAM.open(KEYS["authority"], KEYS["payer"], KEYS["owner"]),
     "set_admin": PROGRAM.set_admin(KEYS["admin"], KEYS["new_admin"]),
     "set_authority": PROGRAM.set_authority(KEYS["admin"], KEYS["authority"]),

@@ -94,8 +94,8 @@ class Agave:
 class AgaveDeployment(Deployment):
     """One test's deployment, under the program that the page deployed."""
 
-    def __init__(self, services, template, folder, agave):
-        super().__init__(services, template, folder, RPC_URL)
+    def __init__(self, services, template, folder, agave, kind):
+        super().__init__(services, template, folder, RPC_URL, kind)
         self.keys = Keys(folder / "keys", agave.program_id)
         self.program = self.keys.program
         self.env |= self.keys.env

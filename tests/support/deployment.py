@@ -1,6 +1,7 @@
 """One test's own deployment of Moorlog, on services that other tests may have used."""
 
 import itertools
+import os
 import subprocess
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
@@ -18,6 +19,8 @@ from moorlog.dev.rpc import Rpc
 # Final in 80 ms, while a blockhash lasts two minutes. To expire one, advance the slots.
 FAST_CHAIN = ChainOptions(slot_seconds=0.02, finality_depth=4, blockhash_window=6_000)
 LAMPORTS = 1_000 * 10**9
+# MOORLOG_TEST_KIND=shared runs any test on a shared ledger, unless it is marked otherwise.
+DEFAULT_KIND = os.environ.get("MOORLOG_TEST_KIND", "accounts")
 
 _numbers = itertools.count(1)
 
@@ -40,7 +43,8 @@ class Deployment:
     `env` holds the settings that `run` and `spawn` pass on; a test may change it.
     """
 
-    def __init__(self, services, template, folder, rpc_url=None):
+    def __init__(self, services, template, folder, rpc_url=None, kind=DEFAULT_KIND):
+        self.is_shared = kind == "shared"
         self.services = services
         self.postgres, self.redis, self.chain = services.postgres, services.redis, services.chain
         self.folder = folder
@@ -76,7 +80,7 @@ class Deployment:
                 postgres.execute(f"CREATE DATABASE {self.database} TEMPLATE {self._template}")
             cleanup.callback(self._drop_database)
             self.rpc.fund([self.keys.admin.pubkey(), self.keys.authority.pubkey()], LAMPORTS)
-            initialise(self.settings)
+            initialise(self.settings, shared=self.is_shared)
             self._cleanup = cleanup.pop_all()
         return self
 

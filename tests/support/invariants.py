@@ -14,6 +14,7 @@ from solders.transaction import VersionedTransaction
 from sqlalchemy import text
 
 from tests.support import rfc9162
+from tests.support.ledger import Replay
 
 _COMMIT = sha256(b"global:commit").digest()[:8]
 _TIP = struct.Struct("<72x32sQ")
@@ -35,6 +36,7 @@ class Checker:
         self.may_lack_signatures = False  # set it once the node has been made to forget history
         self._leaves = defaultdict(list)
         self._roots, self._addresses, self._transactions, self._final = {}, {}, {}, {}
+        self._ledger = Replay(stack) if stack.is_shared else None
 
     def check(self):
         with self.stack.engine.connect().execution_options(isolation_level="REPEATABLE READ") as db:
@@ -81,6 +83,8 @@ class Checker:
             return
         slot, commits = self._transaction(batch.tx_signature)
         commit = self._address(log), batch.from_count, batch.to_count, batch.merkle_root
+        if self._ledger:
+            commit = self.stack.program.ledger, *self._ledger.commit_of(log.owner_pubkey, batch)
         assert commit in commits, f"{batch.tx_signature} did not commit {batch}"
         assert slot == batch.slot or self.may_lack_signatures, f"{batch} landed in slot {slot}"
 
@@ -102,7 +106,12 @@ class Checker:
         return self._transactions[signature]
 
     def _tips(self, logs, commitment):
-        addresses = [self._address(log) for log in logs]
+        if self._ledger is None:
+            return self._read_tips([self._address(log) for log in logs], commitment)
+        ((root, size),) = self._read_tips([self.stack.program.ledger], commitment)
+        return self._ledger.tips([log.owner_pubkey for log in logs], size, root)
+
+    def _read_tips(self, addresses, commitment):
         config = {"commitment": commitment, "encoding": "base64"}
         return [
             _TIP.unpack_from(b64decode(account["data"][0])) if account else (None, 0)

@@ -10,12 +10,14 @@ from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.reading import read_user_commits, tip_of
+from moorlog.chain.reading import read_ledger, read_user_commits, tip_of
 from moorlog.client.verifier import verify_bundle
 from moorlog.memory import proving, reading
+from moorlog.memory.ledger import prove_tip
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember
 from moorlog.ops.waiting import wait_until_anchored
+from moorlog.proof.ledger import tag_of
 from moorlog.settings import Settings
 
 
@@ -64,7 +66,18 @@ def verify(stack, bundle, owner=None):
         )
 
 
+def ledger_tip(stack, commitment="finalized"):
+    with Gateway.at(stack.rpc.url) as gateway:
+        return tip_of(read_ledger(gateway, stack.program, commitment))
+
+
 def chain_tip(stack, owner, commitment="finalized"):
+    if stack.is_shared:
+        if not (ledger := ledger_tip(stack, commitment)).size:
+            return ledger
+        tag = tag_of(stack.program.registry, owner)
+        with stack.engine.connect() as db:
+            return prove_tip(db, tag, ledger.size).check(tag, ledger)
     with Gateway.at(stack.rpc.url) as gateway:
         return tip_of(read_user_commits(gateway, stack.program, [owner], commitment)[0])
 

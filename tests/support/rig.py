@@ -83,7 +83,8 @@ class Rig:
             self.stack,
             """
             WITH alarms AS (UPDATE alarms SET retry_at = now()),
-                 batches AS (UPDATE batches SET not_before = now() WHERE state = 'sealed')
+                 batches AS (UPDATE batches SET not_before = now() WHERE state = 'sealed'),
+                 ledger AS (UPDATE ledger_batches SET not_before = now() WHERE state = 'sealed')
             UPDATE attempts SET not_before = now(), sent_at = sent_at - interval '1 minute'
             WHERE state = 'pending'
             """,

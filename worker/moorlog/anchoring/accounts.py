@@ -1,26 +1,68 @@
-"""Committing each log to an account of its own. This is the sweep's `Backend`."""
+"""Committing each log to an account of its own. This is a `Backend` of the sweep."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from uuid import UUID
 
+import structlog
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
-from moorlog.anchoring.adopt import adopt, commits_since
+from moorlog.anchoring.adopt import WAIT_FOR_FINALITY, adopt, commits_since
 from moorlog.anchoring.context import Context, stall
+from moorlog.anchoring.extending import prove, spans_of
+from moorlog.anchoring.finalize import finalize as finalize
 from moorlog.chain.errors import NoAnswerError
 from moorlog.chain.packing import Job
 from moorlog.chain.program import Commit
 from moorlog.chain.reading import as_user_commit, read_user_commits, tip_of
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import DamageError
-from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
+from moorlog.proof.tree import ProofError, Span, Tip
 from moorlog.store import attempts, logs, sealing, tiles
+from moorlog.store import batches as stored_batches
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim
 
-_WAIT_FOR_FINALITY = 1.0
+log = structlog.get_logger()
+
+EASE = 0.0
+
 _SECONDS_TO_RESOLVE = 5.0
+
+lost, submit, unclaim = sealing.lost, sealing.submit, sealing.unclaim
+in_flight, confirmed_slots = stored_batches.in_flight, stored_batches.confirmed_slots
+confirm, send_back = stored_batches.confirm, stored_batches.send_back
+
+
+def seal(context: Context, only: UUID | None) -> list[Claim]:
+    page_size, timeout = context.settings.page_size, context.settings.claim_timeout
+    room = context.page.size if context.may_use_chain() else 0
+    with context.engine.begin() as db:
+        waiting = sealing.claim(db, room, timeout, only)
+        new = sealing.seal(db, room - len(waiting), timeout, only)
+    claims, sealed = waiting + new, len(new)
+    is_more = len(claims) == room
+    while is_more:  # the rest join the queue, so that no log is passed over for good
+        with context.engine.begin() as db:
+            queued = len(sealing.seal(db, page_size, 0, only))
+        sealed, is_more = sealed + queued, queued == page_size
+    if sealed:
+        log.info("sealed", batches=sealed)
+    return claims
+
+
+def is_busy(db: Connection) -> bool:
+    return False
+
+
+def lock(db: Connection, batches: Collection[Batch]) -> None:
+    logs.lock(db, [batch.user_id for batch in batches])
+
+
+def note_sent(context: Context, sent: Sequence[Batch]) -> None:
+    pass
 
 
 def prepare(
@@ -31,7 +73,7 @@ def prepare(
     addresses = [context.program.find_address(owner) for _, owner in owned]
     accounts = context.gateway.accounts([each for each, _ in addresses], "confirmed", min_slot)
     with context.engine.begin() as db:
-        trees = tiles.read(db, {claim.batch.user_id: _spans(claim.batch) for claim, _ in owned})
+        trees = tiles.read(db, {claim.batch.user_id: spans_of(claim.batch) for claim, _ in owned})
 
     jobs, misfits = [], {}
     for (claim, owner), (address, bump), account, stored in zip(
@@ -41,7 +83,7 @@ def prepare(
         user_commit = as_user_commit(context.program, account)
         tip = tip_of(user_commit)
         try:
-            proof = _prove(batch, tip, stored)
+            proof = prove(batch, tip, stored)
         except (ProofError, DamageError):
             misfits[claim] = tip
             continue
@@ -69,7 +111,7 @@ def resolve(context: Context, misfits: Mapping[Claim, Tip]) -> int:
     ]
     if waiting:
         with context.engine.begin() as db:
-            sealing.unclaim(db, waiting, delay=_WAIT_FOR_FINALITY)
+            sealing.unclaim(db, waiting, delay=WAIT_FOR_FINALITY)
     return len(waiting)
 
 
@@ -121,26 +163,6 @@ def _stall(context: Context, batch: Batch, kind: logs.Stall, reason: str) -> Non
             stall(db, batch.user_id, batch.owner, kind, reason)
 
 
-def _spans(batch: Batch) -> Sequence[Span]:
-    if batch.from_count == 0:
-        return [Span(0, batch.to_count)]
-    return consistency_spans(batch.from_count, batch.to_count)
-
-
-def _prove(batch: Batch, tip: Tip, stored: tiles.StoredTree) -> list[bytes]:
-    """Make the proof that leads from `tip` to the batch, and check it as the program will."""
-    if tip.size != batch.from_count:
-        raise ProofError(f"the batch starts at {batch.from_count} leaves, not at {tip.size}")
-    if batch.from_count == 0:
-        # The program takes a first root on trust, so nothing but this check stands behind it.
-        if stored.tip(batch.to_count) != batch.tip:
-            raise ProofError("the stored hashes do not lead to the batch's root")
-        return []
-    proof = stored.hashes(_spans(batch))
-    check_consistency(tip, batch.tip, proof)
-    return proof
-
-
 def _resolve(context: Context, claim: Claim, tip: Tip) -> bool:
     """The batch does not extend the tip: stall the log, or catch up. False if it is too soon."""
     batch = claim.batch
@@ -155,12 +177,12 @@ def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str
     batch = claim.batch
     with context.engine.begin() as db:
         folded, written = logs.lengths(db, batch.user_id)
-        spans = [*_spans(batch), Span(0, batch.from_count)]
+        spans = [*spans_of(batch), Span(0, batch.from_count)]
         stored = tiles.read(db, {batch.user_id: spans})[batch.user_id]
         # Of a tip beyond what is folded, that is not known yet.
         is_prefix = tip.size > folded or tiles.leads_to(db, batch.user_id, tip)
     try:
-        _prove(batch, stored.tip(batch.from_count), stored)
+        prove(batch, stored.tip(batch.from_count), stored)
     except (ProofError, DamageError):
         return "damaged", f"its stored hashes do not lead to the root of {batch.to_count} leaves"
     if tip.size > written:

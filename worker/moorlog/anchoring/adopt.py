@@ -21,8 +21,9 @@ from moorlog.store.batches import Batch
 
 log = structlog.get_logger()
 
-_TRIES_FOR_HISTORY = 3
-_MOST_TRANSACTIONS = 25  # of one log's history, so that the other logs need not wait for it
+WAIT_FOR_FINALITY = 1.0
+TRIES_FOR_HISTORY = 3
+MOST_TRANSACTIONS = 25  # of one log's history, so that the other logs need not wait for it
 
 
 def adopt(context: Context, batch: Batch) -> bool:
@@ -40,7 +41,7 @@ def adopt(context: Context, batch: Batch) -> bool:
         commits = commits_since(context, batch, account.slot)
     except NoAnswerError as error:
         context.gateway.genesis_hash()  # raises if the trouble is the node's, and not this log's
-        if batch.failures < _TRIES_FOR_HISTORY:
+        if batch.failures < TRIES_FOR_HISTORY:
             with context.engine.begin() as db:
                 sealing.postpone(db, batch, f"its history can't be read: {error}")
             return True
@@ -72,7 +73,7 @@ def commits_since(context: Context, batch: Batch, min_slot: int) -> list[PastCom
     owner = Pubkey.from_string(batch.owner)
     gateway, program = context.gateway, context.program
     return reading.commits_since(
-        gateway, program, owner, batch.from_count, min_slot, _MOST_TRANSACTIONS
+        gateway, program, owner, batch.from_count, min_slot, MOST_TRANSACTIONS
     )
 
 

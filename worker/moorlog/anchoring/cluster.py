@@ -12,6 +12,11 @@ from moorlog.chain.reading import read_registry
 from moorlog.store import deployment, tallies
 from moorlog.store.deployment import Deployment
 
+WRONG_KIND = (
+    "the chain and the database disagree about whether this registry is a shared one: "
+    "run `moorlog init`; or `moorlog restore`, if this database replaces a lost one"
+)
+
 
 def expect_cluster(engine: Engine, gateway: Gateway, program: Program) -> Deployment:
     """Refuse a program or registry that is not the database's, and hold the gateway to its cluster.

@@ -2,10 +2,9 @@
 
 import structlog
 
-from moorlog.anchoring.backend import BACKEND
+from moorlog.anchoring.backend import backend_of
 from moorlog.anchoring.context import Context
-from moorlog.anchoring.finalize import finalize
-from moorlog.store import attempts, batches, logs, tallies
+from moorlog.store import attempts, tallies
 
 log = structlog.get_logger()
 
@@ -14,17 +13,18 @@ def close_expired(context: Context, attempt: attempts.Pending, min_slot: int) ->
     """`min_slot` is a finalized slot that lies past the transaction's last valid block."""
     signature = attempt.signature
     with context.engine.connect() as db:
-        carried = batches.in_flight(db, [signature])
-    slots = BACKEND.find_landed(context, signature, carried, min_slot)
+        backend = backend_of(db)
+        carried = backend.in_flight(db, [signature])
+    slots = backend.find_landed(context, signature, carried, min_slot)
 
     with context.engine.begin() as db:
-        logs.lock(db, [batch.user_id for batch in carried])
+        backend.lock(db, carried)
         for batch in carried:
             if batch not in slots:  # dropped, or confirmed on a fork that lost
                 # A transaction that no node took was not outbid, so its price is not raised.
-                batches.send_back(db, batch, outbid=attempt.was_sent)
+                backend.send_back(db, batch, outbid=attempt.was_sent)
         if slots:
-            finalize(db, [signature], slots)
+            backend.finalize(db, [signature], slots)
         else:
             closed, _, _ = attempts.close(db, [signature], "expired")
             tallies.add(db, {("transactions", "expired"): closed})

@@ -11,8 +11,9 @@ import structlog
 from solana.rpc.jsonrpc import JsonRpcErrorCode as Code
 from sqlalchemy import Connection
 
+from moorlog.anchoring.backend import backend_of
 from moorlog.chain.errors import RefusedError
-from moorlog.store import attempts, batches, logs, tallies
+from moorlog.store import attempts, tallies
 
 log = structlog.get_logger()
 
@@ -79,10 +80,11 @@ def fail(
 ) -> None:
     """Close an attempt that can never succeed, and send its batches back."""
     reason = error if isinstance(error, str) else json.dumps(error)
-    carried = batches.in_flight(db, [signature])
-    logs.lock(db, [batch.user_id for batch in carried])
+    backend = backend_of(db)
+    carried = backend.in_flight(db, [signature])
+    backend.lock(db, carried)
     for batch in carried:
-        batches.send_back(db, batch, error=reason if batch.id in at_fault else None)
+        backend.send_back(db, batch, error=reason if batch.id in at_fault else None)
     closed, fees, _ = attempts.close(db, [signature], outcome, reason)
     paid = fees if outcome == "failed" else 0
     tallies.add(db, {("transactions", outcome): closed, ("fees", ""): paid})

@@ -5,26 +5,30 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from moorlog.anchoring import failure
+from moorlog.anchoring.backend import backend_of
 from moorlog.anchoring.cluster import expect_cluster
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.expiry import close_expired
-from moorlog.anchoring.finalize import finalize
 from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.chain.gateway import Status
-from moorlog.store import attempts, batches, clock, logs
+from moorlog.store import attempts, clock
 from moorlog.store.attempts import Pending
 
 _PAGE_SIZE = 256  # as many statuses as one request gives
 _SECONDS_TO_RESEND = 5.0
 
 
-def settle(context: Context) -> None:
-    """Look once at each transaction in flight. This never waits for one."""
+def settle(context: Context, *, sparingly: bool = False) -> None:
+    """Look once at each transaction in flight. This never waits for one.
+
+    A caller that comes often asks for it `sparingly`, which lets the back end skip some looks.
+    """
+    timeout = context.settings.claim_timeout
     with context.engine.begin() as db:
-        began = clock.now(db)
+        began, ease = clock.now(db), backend_of(db).EASE if sparingly else 0
     while context.may_use_chain():
         with context.engine.begin() as db:
-            page = attempts.claim_pending(db, began, _PAGE_SIZE, context.settings.claim_timeout)
+            page = attempts.claim_pending(db, began, _PAGE_SIZE, timeout, ease)
         if not page:
             return
         try:
@@ -74,17 +78,18 @@ def _follow_statuses(context: Context, page: Sequence[Pending], *, history: bool
 def _record_landed(context: Context, landed: Mapping[str, Status]) -> None:
     final = {each for each, status in landed.items() if status.confirmation_status == "finalized"}
     with context.engine.begin() as db:
+        backend = backend_of(db)
         # Finality takes many looks, at most of which there is nothing new to read batches for.
-        known = batches.confirmed_slots(db, landed)
+        known = backend.confirmed_slots(db, landed)
         news = final | {each for each, status in landed.items() if status.slot != known[each]}
-        slots = {b: landed[str(b.tx_signature)].slot for b in batches.in_flight(db, news)}
+        slots = {b: landed[str(b.tx_signature)].slot for b in backend.in_flight(db, news)}
         # After a fork, the same transaction can be confirmed again in another slot.
         confirmed = {batch: slot for batch, slot in slots.items() if slot != batch.slot}
         finalized = {batch: slot for batch, slot in slots.items() if batch.tx_signature in final}
         if confirmed or final:
-            logs.lock(db, [batch.user_id for batch in (*confirmed, *finalized)])
-            batches.confirm(db, confirmed)
-            finalize(db, final, finalized)
+            backend.lock(db, [*confirmed, *finalized])
+            backend.confirm(db, confirmed)
+            backend.finalize(db, final, finalized)
 
 
 def _resend(context: Context, alive: Sequence[Pending]) -> None:

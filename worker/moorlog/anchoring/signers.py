@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from solders.pubkey import Pubkey
 
-from moorlog.anchoring.cluster import expect_cluster
+from moorlog.anchoring.cluster import WRONG_KIND, expect_cluster
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
 from moorlog.chain.packing import Signer
-from moorlog.chain.reading import as_registry
+from moorlog.chain.reading import as_registry, as_user_commit
 from moorlog.store import deployment, tallies
+from moorlog.store.ledger import state
 
 
 @dataclass
@@ -42,7 +43,8 @@ def load_signers(context: Context) -> Signers:
     held = [Signer(key) for key in either if key]
     named = [Signer(key) for key in settings.payer_keypairs]
     wallets = [key.address for key in named or held]
-    found, *accounts = context.gateway.accounts([program.registry, *wallets], "confirmed")
+    addresses = [program.registry, program.ledger, *wallets]
+    found, ledger, *accounts = context.gateway.accounts(addresses, "confirmed")
     context.clear("wrong_cluster")
 
     if (registry := as_registry(program, found)) is None:
@@ -66,6 +68,8 @@ def load_signers(context: Context) -> Signers:
     payers = named or [max(held, key=lambda key: lamports[key.address])]
     balances = {payer.address: lamports[payer.address] for payer in payers}
     with context.engine.begin() as db:
+        if state.exists(db) != bool(as_user_commit(program, ledger)):
+            raise HaltError("ledger_stalled", WRONG_KIND)
         clear_alarms(db, "no_registry", "wrong_authority")
         deployment.pin(db, here)
         tallies.replace(db, "payer_balance", {str(key): n for key, n in balances.items()})

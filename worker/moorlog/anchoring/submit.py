@@ -6,13 +6,13 @@ from contextlib import contextmanager
 import structlog
 
 from moorlog.anchoring import failure
-from moorlog.anchoring.backend import BACKEND
+from moorlog.anchoring.backend import Backend, backend_of
 from moorlog.anchoring.context import Context, HaltError, clear_alarms
 from moorlog.anchoring.send import send
 from moorlog.anchoring.sign import Outgoing, sign
 from moorlog.anchoring.signers import Signers, load_signers
 from moorlog.chain.errors import ChainError
-from moorlog.store import attempts, backlog, logs, sealing
+from moorlog.store import attempts, backlog
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim
 
@@ -21,27 +21,33 @@ log = structlog.get_logger()
 
 def submit(context: Context, claims: Sequence[Claim]) -> bool:
     """Returns whether more batches are ready to go right now."""
+    with context.engine.begin() as db:
+        backend = backend_of(db)
+        if not claims and backend.is_busy(db):
+            return False
     if claims or context.may_use_chain():
         with context.using_chain():
-            with _giving_back_on_trouble(context, claims):
+            with _giving_back_on_trouble(context, backend, claims):
                 signers = load_signers(context)
             with context.engine.begin() as db:
                 is_settled = not attempts.any_pending(db)
             is_full = len(claims) >= context.page.size
             with context.page.timing(len(claims)):
-                is_more = bool(claims) and _submit_page(context, signers, claims, is_full)
+                is_more = bool(claims) and _submit_page(context, backend, signers, claims, is_full)
             _clear_mended(context, is_settled)
             return is_more
     return False
 
 
 @contextmanager
-def _giving_back_on_trouble(context: Context, claims: Sequence[Claim]) -> Iterator[None]:
+def _giving_back_on_trouble(
+    context: Context, backend: Backend, claims: Sequence[Claim]
+) -> Iterator[None]:
     try:
         yield
     except (ChainError, HaltError):
         with context.engine.begin() as db:
-            sealing.unclaim(db, [claim.batch for claim in claims])
+            backend.unclaim(db, [claim.batch for claim in claims])
         raise
 
 
@@ -55,20 +61,20 @@ def _clear_mended(context: Context, is_settled: bool) -> None:
 
 
 def _submit_page(
-    context: Context, signers: Signers, claims: Sequence[Claim], is_full: bool
+    context: Context, backend: Backend, signers: Signers, claims: Sequence[Claim], is_full: bool
 ) -> bool:
     # A node that has not seen the commits that these build on would mislead us.
     min_slot = max(claim.previous_slot for claim in claims)
-    with _giving_back_on_trouble(context, claims):
-        jobs, misfits = BACKEND.prepare(context, claims, min_slot)
+    with _giving_back_on_trouble(context, backend, claims):
+        jobs, misfits = backend.prepare(context, claims, min_slot)
         signed, shortfall = sign(context, signers, jobs, min_slot)
-    stored = _store(context, signed, [job.tag for job in jobs])
-    with _giving_back_on_trouble(context, list(misfits)):
+    stored = _store(context, backend, signed, [job.tag for job in jobs])
+    with _giving_back_on_trouble(context, backend, list(misfits)):
         refusals = send(context, stored, min_slot)
-        waiting = BACKEND.resolve(context, misfits)  # last, since it may be slow
-    if stored:
-        batch_count = sum(len(each.batches) for each in stored)
-        log.info("submitted", transactions=len(stored), batches=batch_count, refused=len(refusals))
+        waiting = backend.resolve(context, misfits)  # last, since it may be slow
+    if sent := [batch for each in stored for batch in each.batches]:
+        backend.note_sent(context, sent)
+        log.info("submitted", transactions=len(stored), batches=len(sent), refused=len(refusals))
 
     if shortfall or any(map(failure.is_payers_fault, refusals)):
         payers = " or ".join(str(payer.address) for payer in signers.payers)
@@ -80,16 +86,16 @@ def _submit_page(
 
 
 def _store(
-    context: Context, signed: Sequence[Outgoing], claimed: Sequence[Batch]
+    context: Context, backend: Backend, signed: Sequence[Outgoing], claimed: Sequence[Batch]
 ) -> list[Outgoing]:
     """Nothing is sent that Postgres does not know of. Batches left out are free for others."""
     with context.engine.begin() as db:
-        logs.lock(db, [batch.user_id for batch in claimed])
-        lost = sealing.lost(db, claimed)
+        backend.lock(db, claimed)
+        lost = backend.lost(db, claimed)
         whole = [each for each in signed if lost.isdisjoint(each.batches)]
         new = attempts.add(db, [each.attempt for each in whole], context.settings.claim_timeout)
         stored = [each for each in whole if each.attempt.signature in new]
         signatures = {batch: each.attempt.signature for each in stored for batch in each.batches}
-        sealing.submit(db, signatures)
-        sealing.unclaim(db, [batch for batch in claimed if batch not in signatures])
+        backend.submit(db, signatures)
+        backend.unclaim(db, [batch for batch in claimed if batch not in signatures])
     return stored

@@ -14,6 +14,7 @@ from moorlog.api import (
     failures,
     health,
     keys,
+    ledger,
     limits,
     memories,
     page,
@@ -44,6 +45,7 @@ def create_app(state: State) -> FastAPI:
     # These are outside the owner's share, so that the owner can revoke a key that floods it.
     for part in (sign_in, keys, tenants, page):
         app.include_router(part.router, dependencies=[Depends(limits.wait_to_enter)])
+    app.include_router(ledger.router)
     app.include_router(health.router)
     failures.explain_in(app)
     app.add_middleware(limits.Limits, Shares())

@@ -10,6 +10,7 @@ from botocore.session import Session
 from obstore.store import S3Store
 
 from moorlog.archive.formats import CLAIM_NAME, SECRET_NAME
+from moorlog.archive.ledger import LEDGER
 from moorlog.archive.segment import KEYS, SEGMENTS
 from moorlog.errors import ArchiveError
 
@@ -58,7 +59,8 @@ def _applies(rule: Mapping[str, Any], root: str) -> bool:
     selection = rule.get("Filter", rule)
     selection = selection.get("And", selection)
     prefix = selection.get("Prefix", "")
-    ours = (root + each for each in (f"{SEGMENTS}/", f"{KEYS}/", SECRET_NAME, CLAIM_NAME))
+    folders = (f"{each}/" for each in (SEGMENTS, KEYS, LEDGER))
+    ours = (root + each for each in (*folders, SECRET_NAME, CLAIM_NAME))
     return (
         rule["Status"] == "Enabled"
         and not (selection.get("Tag") or selection.get("Tags"))  # the archive's objects have none

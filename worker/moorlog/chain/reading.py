@@ -110,11 +110,22 @@ def commits_since(
     min_slot: int,
     most_transactions: int = 1_000,
 ) -> list[PastCommit]:
+    return commits_to(gateway, program, program.address(owner), count, min_slot, most_transactions)
+
+
+def commits_to(
+    gateway: Gateway,
+    program: Program,
+    address: Pubkey,
+    count: int,
+    min_slot: int,
+    most_transactions: int = 1_000,
+) -> list[PastCommit]:
     """The finalized commits from `count` leaves on, newest first, as far as the node remembers.
 
     Each transaction costs a request, and anyone can send an account more of them: hence the bound.
     """
-    address, found = program.address(owner), list[PastCommit]()
+    found: list[PastCommit] = []
     with suppress(RefusedError):  # not every node keeps history
         records = gateway.signatures_for(address, "finalized", min_slot)
         for record in islice(records, most_transactions):

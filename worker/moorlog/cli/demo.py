@@ -20,7 +20,8 @@ from moorlog.settings import Settings
 @click.argument(
     "file", type=click.Path(exists=True, dir_okay=False, path_type=Path), required=False
 )
-def demo(file: Path | None) -> None:
+@click.option("--shared", is_flag=True, help="Use a shared ledger, not an account for each owner.")
+def demo(file: Path | None, shared: bool) -> None:
     """Anchor the memories in FILE, or a small sample, on a throwaway stack; then try to cheat.
 
     FILE is as for `moorlog import`. Nothing outside this machine is written to.
@@ -32,7 +33,10 @@ def demo(file: Path | None) -> None:
                 raise InputError(f"{path} holds no memories")
         screen = console()
         screen.print("Starting Postgres, Redis, a local chain, a Celery worker and beat…")
-        with TemporaryDirectory(prefix="moorlog-demo-") as folder, Stack(Path(folder)) as stack:
+        with (
+            TemporaryDirectory(prefix="moorlog-demo-") as folder,
+            Stack(Path(folder), shared=shared) as stack,
+        ):
             stack.start_daemons()
             settings = Settings.of(stack.env)
             with Gateway.of(settings) as gateway:

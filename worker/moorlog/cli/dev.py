@@ -19,14 +19,15 @@ from moorlog.dev.stack import Stack
     help="Where state, keys and logs are kept between runs.",
 )
 @click.option("--services-only", is_flag=True, help="Run only Postgres, Redis and the chain.")
-def dev(folder: Path, services_only: bool) -> None:
+@click.option("--shared", is_flag=True, help="On the first run, make the registry a shared one.")
+def dev(folder: Path, services_only: bool, shared: bool) -> None:
     """Run Postgres, Redis, a local chain and the daemons until Ctrl-C.
 
     DIR/env holds the settings, and exists only while everything is ready.
     """
     click.echo(f"Starting the local stack in {folder}", err=True)
     try:
-        with Stack(folder) as stack:
+        with Stack(folder, shared=shared) as stack:
             if not services_only:
                 stack.start_daemons(with_api=extras.is_installed("api"))
                 if "api" in stack.daemons:

@@ -3,35 +3,46 @@
 import click
 
 from moorlog.anchoring.cluster import expect_cluster
+from moorlog.anchoring.failure import reason_for
 from moorlog.archive import starting
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain.admin import execute
+from moorlog.chain.errors import RefusedError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
-from moorlog.chain.reading import read_registry
+from moorlog.chain.reading import read_kind
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
 from moorlog.settings import InitSettings, Settings
 from moorlog.store import deployment
+from moorlog.store.ledger import state as ledger
+
+_NO_SUCH_INSTRUCTION = {"InstructionError": [0, {"Custom": 101}]}  # as Anchor says it
 
 
 @click.command()
+@click.option(
+    "--shared",
+    is_flag=True,
+    help="Anchor all logs in one shared ledger, not in an account each. This can't be changed.",
+)
 @json_option
-def init(as_json: bool) -> None:
+def init(shared: bool, as_json: bool) -> None:
     """Create the registry, and tie the database and the archive to it. Safe to run again.
 
     The admin key pays, and becomes the registry's admin. Prints the MOORLOG_REGISTRY to set.
     """
-    registry = str(initialise(InitSettings.load()).registry)
+    registry = str(initialise(InitSettings.load(), shared=shared).registry)
     if as_json:
         print_json({"registry": registry})
     else:
         click.echo(f"MOORLOG_REGISTRY={registry}")
 
 
-def initialise(settings: InitSettings | Settings) -> Program:
+def initialise(settings: InitSettings | Settings, *, shared: bool = False) -> Program:
+    """A registry that exists keeps its kind, so only its first `init` needs `shared`."""
     created = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
     program = Program(settings.program_id, settings.registry or created.registry)
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
@@ -40,25 +51,43 @@ def initialise(settings: InitSettings | Settings) -> Program:
         here = expect_cluster(engine, gateway, program)
         with engine.connect() as db:
             starting.check(db, bucket, master_keys, here)
-        if read_registry(gateway, program, "confirmed") is None:
+        if (kind := read_kind(gateway, program, "confirmed")) is None:
             if program != created:
                 raise InputError(
                     f"MOORLOG_REGISTRY is {program.registry}, which is not on this cluster; "
                     f"this admin key would create {created.registry}"
                 )
-            _create_registry(gateway, program, settings)
+            _create_registry(gateway, program, settings, shared)
+        elif shared and kind != "shared":
+            raise InputError(
+                f"registry {program.registry} has an account for each owner, which can't be "
+                "changed: a shared registry needs an admin key that has created no registry"
+            )
     with engine.begin() as db:
         starting.start(db, bucket, master_keys, here)
         deployment.pin(db, here)
+        if shared or kind == "shared":
+            ledger.start(db)
     engine.dispose()
     return program
 
 
-def _create_registry(gateway: Gateway, program: Program, settings: InitSettings | Settings) -> None:
+def _create_registry(
+    gateway: Gateway, program: Program, settings: InitSettings | Settings, shared: bool
+) -> None:
     admin, authority = settings.admin_keypair, settings.authority_keypair.pubkey()
     deployed, wallet = gateway.accounts([program.id, admin.pubkey()], "confirmed", first_bytes=0)
     if deployed is None:
         raise MoorlogError(f"program {program.id} is not deployed on this cluster")
     if wallet is None:
         raise MoorlogError(f"the admin key pays for the registry: send SOL to {admin.pubkey()}")
-    execute(gateway, [program.create_registry(admin.pubkey(), authority)], [admin])
+    create = program.create_shared_registry if shared else program.create_registry
+    try:
+        execute(gateway, [create(admin.pubkey(), authority)], [admin])
+    except RefusedError as refusal:
+        if reason_for(refusal) == _NO_SUCH_INSTRUCTION:
+            raise MoorlogError(
+                f"program {program.id} is from a release that had no shared registries: "
+                "upgrade it, or deploy this release's under a new id"
+            ) from None
+        raise

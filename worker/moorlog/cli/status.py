@@ -98,6 +98,9 @@ def _summary(report: Status) -> Table:
     table.add_row("Memories", f"{report.memories:,} in {report.users:,} logs")
     table.add_row("Backlog", backlog if report.unanchored_leaves else "none")
     table.add_row("Batches", ", ".join(f"{n:,} {state}" for state, n in report.batches.items()))
+    if ledger := report.ledger:
+        on_chain = "?" if ledger.chain_count is None else f"{ledger.chain_count:,}"
+        table.add_row("Ledger", f"{ledger.postgres_count:,} entries, {on_chain} on the chain")
     table.add_row("Stalled", f"{report.diverged_logs:,} diverged, {report.damaged_logs:,} damaged")
     table.add_row("Last sweep", "never" if last_sweep is None else f"{last_sweep:,.0f} s ago")
     if report.running:

@@ -92,5 +92,5 @@ def create_worker_app(settings: WorkerSettings) -> Celery:
 
     register(SWEEP, partial(sweep_and_fan_out, settles=True))
     register(CARRY_ON, partial(sweep_and_fan_out, settles=False))
-    register(SETTLE, settle)
+    register(SETTLE, partial(settle, sparingly=True))
     return app

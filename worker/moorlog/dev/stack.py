@@ -35,7 +35,10 @@ _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 class Stack:
     """A context manager. Inside it, SIGTERM raises KeyboardInterrupt as Ctrl-C does."""
 
-    def __init__(self, folder: Path, chain_options: ChainOptions | None = None) -> None:
+    def __init__(
+        self, folder: Path, chain_options: ChainOptions | None = None, *, shared: bool = False
+    ) -> None:
+        self._init_options = ["--shared"] if shared else []
         self.services = Services(Path(folder), chain_options)
         self.daemons: dict[str, Process] = {}
 
@@ -51,7 +54,7 @@ class Stack:
             payers = [self.keys.admin.pubkey(), self.keys.authority.pubkey()]
             self.services.chain.rpc.fund(payers, _LAMPORTS)
             migration.finish()
-            self._spawn("init").finish()
+            self._spawn("init", *self._init_options).finish()
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -106,12 +109,12 @@ class Stack:
             "MOORLOG_MAX_SIGN_UPS": os.environ.get("MOORLOG_MAX_SIGN_UPS", "").strip() or "25",
         }
 
-    def _spawn(self, command: str) -> Process:
+    def _spawn(self, command: str, *options: str) -> Process:
         # The stack has no language model of its own, so the caller's is passed on.
         llm = {name: it for name, it in os.environ.items() if name.startswith("MOORLOG_LLM_")}
         return Process(
             f"moorlog {command}",
-            [*MOORLOG, command],
+            [*MOORLOG, command, *options],
             self.folder.log(command),
             inherited_env() | self.env | (llm if command == "api" else {}),
             pass_fds=[self.folder.lock_fd],

@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 
+from msgspec import UNSET
 from msgspec.structs import replace
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
 from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
@@ -11,12 +13,16 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import DamageError, InputError
+from moorlog.memory import ledger
 from moorlog.memory.vault import Vault
 from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, InclusionProof, Memory
+from moorlog.proof.ledger import tag_of
 from moorlog.proof.tree import Tip
 from moorlog.protocol.views import MemoryView
 from moorlog.store import batches, deployment, logs, tiles, users
+from moorlog.store.batches import Batch
+from moorlog.store.ledger import commits, state
 
 
 def prove(
@@ -26,15 +32,17 @@ def prove(
     user_id, index = user_id_of(owner), view.leaf_index
     with vault.connect() as db:
         pinned, batch = deployment.read(db), batches.covering(db, user_id, index)
-    tip = _read_tip(gateway, program, owner)
+        is_shared = state.exists(db)
+    tip = _read_tip(gateway, program, program.ledger if is_shared else program.address(owner))
     bundle = Bundle(
-        version=1,
+        version=2 if is_shared else 1,
         genesis_hash=pinned.genesis_hash if pinned else None,
         program_id=str(program.id),
         registry=str(program.registry),
         owner=str(owner),
         memory=Memory(view.content, view.metadata, view.salt),
         proof=InclusionProof(view.leaf_hash, index, [], []),
+        ledger=None if is_shared else UNSET,
         onchain_root=tip.root.hex() if tip else None,
         onchain_count=tip.size if tip else None,
         consistency=[] if tip else None,
@@ -45,7 +53,7 @@ def prove(
     path = tree.inclusion_spans(index, batch.to_count)
     with vault.connect() as db:
         folded, _ = logs.lengths(db, user_id)
-        can_link = tip is not None and batch.to_count <= tip.size <= folded
+        can_link = tip is not None and not is_shared and batch.to_count <= tip.size <= folded
         link = tree.consistency_spans(batch.to_count, tip.size) if tip and can_link else []
         stored = tiles.read(db, {user_id: [*path, *link]})[user_id]
     siblings = stored.hashes(path)
@@ -57,7 +65,7 @@ def prove(
     if tip and not _extends(tip, batch.tip, consistency):
         consistency = []  # the log has diverged, so only the batch's transaction can vouch for it
     directions = tree.directions(index, batch.to_count)
-    return replace(
+    bundle = replace(
         bundle,
         proof=InclusionProof(view.leaf_hash, index, [each.hex() for each in siblings], directions),
         batch_root=batch.merkle_root.hex(),
@@ -65,6 +73,23 @@ def prove(
         tx_signature=batch.tx_signature,
         consistency=[each.hex() for each in consistency] if tip else None,
     )
+    if is_shared:
+        with vault.connect() as db:
+            return _through_ledger(db, bundle, tag_of(program.registry, owner), batch, tip)
+    return bundle
+
+
+def _through_ledger(
+    db: Connection, bundle: Bundle, tag: bytes, batch: Batch, tip: Tip | None
+) -> Bundle:
+    path = ledger.prove_checkpoint(db, tag, batch)
+    if tip is None:
+        return replace(bundle, ledger=path)
+    can_link = path.size <= tip.size <= commits.tip(db).size
+    link = ledger.prove_growth(db, path.size, tip.size) if can_link else []
+    if not _extends(tip, Tip(path.size, bytes.fromhex(path.root)), link):
+        link = []
+    return replace(bundle, ledger=path, consistency=[each.hex() for each in link])
 
 
 def prove_consistency(vault: Vault, owner: Pubkey, old_size: int, new_size: int) -> list[bytes]:
@@ -87,8 +112,8 @@ def _extends(new: Tip, old: Tip, proof: list[bytes]) -> bool:
     return False
 
 
-def _read_tip(gateway: Gateway, program: Program, owner: Pubkey) -> Tip | None:
+def _read_tip(gateway: Gateway, program: Program, address: Pubkey) -> Tip | None:
     with suppress(ChainError):
-        (account,) = reading.read_user_commits(gateway, program, [owner], "finalized")
+        account = reading.as_user_commit(program, gateway.accounts([address], "finalized")[0])
         return reading.tip_of(account) if account else None
     return None

@@ -12,7 +12,8 @@ import msgspec
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
 
-from moorlog.anchoring.cluster import expect_cluster, read_balances
+from moorlog.anchoring.cluster import WRONG_KIND, expect_cluster, read_balances
+from moorlog.anchoring.ledger import diverged
 from moorlog.archive import secret
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain import reading
@@ -35,6 +36,7 @@ from moorlog.settings import (
 )
 from moorlog.store import alarms, deployment, keys
 from moorlog.store.database import connect, describe_failure
+from moorlog.store.ledger import commits, state
 from moorlog.store.migrations import require_current
 
 Verdict = Literal["ok", "warning", "failed", "skipped"]
@@ -235,6 +237,19 @@ def _program(parts: _Parts) -> str:
 def _registry(parts: _Parts) -> str:
     expect_cluster(parts.engine, parts.gateway, parts.program)
     return f"{parts.program.registry}, whose admin is {parts.registry.admin}"
+
+
+@_check("Run `moorlog restore`. If the ledger stays stalled, see the runbook.", "registry")
+def _ledger(parts: _Parts) -> str:
+    account = reading.read_ledger(parts.gateway, parts.program, "confirmed")
+    with parts.engine.connect() as db:
+        if state.exists(db) != bool(account):
+            raise MoorlogError(WRONG_KIND)
+        if not commits.has(db, tip := reading.tip_of(account)):
+            raise MoorlogError(diverged(tip, commits.tip(db).size))
+    if account is None:
+        return "none: this registry has an account for each owner"
+    return f"Postgres holds the {tip.size:,} entries that the chain does"
 
 
 @_check(

@@ -22,6 +22,7 @@ from moorlog.anchoring.finalize import LATENCY_BOUNDS
 from moorlog.chain.errors import ERROR_KINDS
 from moorlog.store import alarms, attempts, backlog, tallies
 from moorlog.store.database import connect
+from moorlog.store.ledger import commits
 
 log = structlog.get_logger()
 
@@ -69,6 +70,7 @@ def measure(db: Connection) -> Iterator[Metric]:
         gauge("diverged_logs", "Logs whose on-chain tip is not their prefix.", stalled["diverged"]),
         gauge("damaged_logs", "Logs stalled by a row that changed.", stalled["damaged"]),
         gauge("batches", "Batches in each state.", by_state, "state"),
+        gauge("ledger_entries", "Entries in the shared ledger.", commits.tip(db).size),
         gauge("alarm", "1 while this cause holds up every log.", is_raised, "cause"),
         gauge("last_sweep_timestamp_seconds", "When a sweep last ended.", total("last_sweep")),
         gauge("payer_balance_lamports", "As of the last sweep.", tally["payer_balance"], "payer"),

@@ -7,16 +7,18 @@ import msgspec
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection, Engine
 
-from moorlog.anchoring.cluster import expect_cluster, read_balances
+from moorlog.anchoring.cluster import WRONG_KIND, expect_cluster, read_balances
+from moorlog.anchoring.ledger import diverged
 from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
-from moorlog.chain.program import Program, UserCommit
+from moorlog.chain.program import Program
 from moorlog.crypto.hashes import owner_of, user_id_of
 from moorlog.errors import MoorlogError, NoLogError
 from moorlog.ops.presence import Presence, read_presence
 from moorlog.proof.tree import Tip
 from moorlog.store import alarms, backlog, logs, progress, tallies, tiles, users
+from moorlog.store.ledger import commits, entries, state
 
 _LISTED_LOGS = 20
 _SWEEPS_OF_PATIENCE = 3
@@ -33,6 +35,13 @@ class LogStatus(msgspec.Struct, rename="camel"):
     reason: str | None
     chain_count: int | None = None
     chain_root: str | None = None
+
+
+class LedgerStatus(msgspec.Struct, rename="camel"):
+    """How many entries the shared ledger has."""
+
+    postgres_count: int
+    chain_count: int | None = None
 
 
 class Problem(msgspec.Struct):
@@ -52,6 +61,7 @@ class Status(msgspec.Struct, rename="camel"):
     balances: dict[str, int]
     problems: list[Problem]
     logs: list[LogStatus]
+    ledger: LedgerStatus | None  # None in a registry of accounts
     running: Presence | None = None  # unknown without the broker
 
     @property
@@ -132,6 +142,7 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
         balances={payer: int(lamports) for payer, lamports in tally["payer_balance"].items()},
         problems=problems,
         logs=read_logs(db, listed),
+        ledger=LedgerStatus(commits.tip(db).size) if state.exists(db) else None,
     )
 
 
@@ -147,19 +158,40 @@ def _add_chain(engine: Engine, gateway: Gateway, program: Program, status: Statu
     status.balances = read_balances(engine, gateway, program)
     owned = [each for each in status.logs if each.reason != logs.WRONG_OWNER]
     owners = [Pubkey.from_string(each.owner) for each in owned]
+    if (ledger := reading.read_ledger(gateway, program, "finalized")) or status.ledger:
+        with engine.connect() as db:
+            _add_ledger(db, reading.tip_of(ledger), status, owned)
+        return
     accounts = reading.read_user_commits(gateway, program, owners, "finalized")
     with engine.connect() as db:
-        for each, account in zip(owned, accounts, strict=True):
-            tip = reading.tip_of(account)
-            each.chain_count, each.chain_root = tip.size, tip.root.hex() if tip.size else None
-            if account and not each.reason and not _is_prefix(db, account, tip):
-                each.state = "diverged"
-                each.reason = f"the chain's tip of {tip.size} leaves is not a prefix of this log"
+        for each, owner, account in zip(owned, owners, accounts, strict=True):
+            _compare(db, each, user_id_of(owner), reading.tip_of(account))
 
 
-def _is_prefix(db: Connection, account: UserCommit, tip: Tip) -> bool:
+def _add_ledger(db: Connection, chain: Tip, status: Status, owned: list[LogStatus]) -> None:
+    """If Postgres has the ledger that the chain has, its checkpoints speak for the chain."""
+    if status.ledger:
+        status.ledger.chain_count = chain.size
+    if not (status.ledger and commits.has(db, chain)):
+        if all(problem.cause != "ledger_stalled" for problem in status.problems):
+            ours = status.ledger and diverged(chain, status.ledger.postgres_count)
+            status.problems.append(Problem("ledger_stalled", ours or WRONG_KIND))
+        return
+    user_ids = [user_id_of(Pubkey.from_string(each.owner)) for each in owned]
+    tips = entries.newest_tips(db, user_ids, chain.size)
+    for each, user_id, tip in zip(owned, user_ids, tips, strict=True):
+        _compare(db, each, user_id, tip)
+
+
+def _compare(db: Connection, log: LogStatus, user_id: UUID, tip: Tip) -> None:
+    log.chain_count, log.chain_root = tip.size, tip.root.hex() if tip.size else None
+    if tip.size and not log.reason and not _is_prefix(db, user_id, tip):
+        log.state = "diverged"
+        log.reason = f"the chain's tip of {tip.size} leaves is not a prefix of this log"
+
+
+def _is_prefix(db: Connection, user_id: UUID, tip: Tip) -> bool:
     """The worker only compares a log that has grown, so an idle one may differ unnoticed."""
-    user_id = user_id_of(account.owner)
     folded, written = logs.lengths(db, user_id)
     if tip.size > folded:
         return tip.size <= written  # the next sweep will tell

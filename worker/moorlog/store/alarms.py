@@ -9,6 +9,7 @@ from moorlog.store.database import run
 
 Name = Literal[
     "archive_unavailable",
+    "ledger_stalled",
     "no_registry",
     "payer_empty",
     "rpc_unavailable",

@@ -20,6 +20,7 @@ from moorlog.store.rows import Rows
 Outcome = Literal["finalized", "failed", "refused", "expired"]
 
 _RESEND_AFTER = 2.0
+_LONGEST_REST = 3.0
 
 
 class Attempt(NamedTuple):
@@ -70,17 +71,23 @@ def add(db: Connection, attempts: Sequence[Attempt], claim_seconds: float) -> se
     return set(stored.scalars())
 
 
-def claim_pending(db: Connection, due_by: datetime, limit: int, seconds: float) -> list[Pending]:
+def claim_pending(
+    db: Connection, due_by: datetime, limit: int, seconds: float, ease: float = 0
+) -> list[Pending]:
+    """After a look, an attempt rests for the share `ease` of its age, up to a few seconds."""
     rows = run(
         db,
-        """
+        f"""
         UPDATE attempts SET not_before = now() + make_interval(secs => :seconds)
         WHERE signature = ANY(ARRAY(
             SELECT signature FROM attempts WHERE state = 'pending' AND not_before <= :due_by
+              AND not_before + least((not_before - signed_at) * :ease,
+                                     make_interval(secs => {_LONGEST_REST})) <= :due_by
             ORDER BY not_before LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED))
         RETURNING signature, last_valid_block_height, batch_ids, sent_at > 'epoch'
         """,
         due_by=due_by,
+        ease=float(ease),
         limit=limit,
         seconds=seconds,
     )

@@ -37,6 +37,13 @@ def forget_future(db: Connection, longest_claim: float = 0) -> None:
                 SELECT ctid FROM attempts WHERE state = 'pending' AND (sent_at > clock_timestamp()
                     OR not_before > clock_timestamp() + make_interval(secs => :longest_wait))
                 FOR NO KEY UPDATE SKIP LOCKED))
+        ), queued AS (
+            UPDATE ledger_queue SET queued_at = now() WHERE ctid = ANY(ARRAY(
+                SELECT ctid FROM ledger_queue WHERE queued_at > (SELECT clock_timestamp())
+                FOR NO KEY UPDATE SKIP LOCKED))
+        ), appended AS (
+            UPDATE ledger_batches SET not_before = now() WHERE state <> 'finalized'
+              AND not_before > clock_timestamp() + make_interval(secs => :longest_wait)
         ), raised AS (
             UPDATE alarms SET since = least(since, now()), seen_at = now(), retry_at = now()
             WHERE seen_at > clock_timestamp()

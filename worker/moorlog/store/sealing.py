@@ -25,10 +25,11 @@ BATCH_IS_DUE = """
     AND (SELECT stall FROM logs WHERE user_id = batches.user_id) IS NULL
 """
 _AS_CLAIMS = f"""
-    SELECT {COLUMNS}, coalesce(previous.slot, 0), previous.state IS NOT DISTINCT FROM 'finalized'
+    SELECT {COLUMNS}, coalesce(previous.slot, 0), previous.state IS NOT DISTINCT FROM 'finalized',
+           previous.merkle_root
     FROM b LEFT JOIN LATERAL (
-        SELECT slot, state FROM batches WHERE user_id = b.user_id AND to_count = b.from_count
-        LIMIT 1
+        SELECT slot, state, merkle_root FROM batches
+        WHERE user_id = b.user_id AND to_count = b.from_count LIMIT 1
     ) previous ON true
 """
 
@@ -39,6 +40,7 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
     batch: Batch
     previous_slot: int
     previous_is_final: bool
+    previous_root: bytes | None
 
 
 def seal(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
@@ -63,7 +65,7 @@ def seal(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[
         seconds=seconds,
         only=only,
     )
-    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows]
+    return [Claim(Batch(*batch), slot, is_final, root) for *batch, slot, is_final, root in rows]
 
 
 def claim(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:
@@ -86,7 +88,7 @@ def claim(db: Connection, limit: int, seconds: float, only: UUID | None) -> list
         seconds=seconds,
         only=only,
     )
-    return [Claim(Batch(*batch), slot, is_final) for *batch, slot, is_final in rows]
+    return [Claim(Batch(*batch), slot, is_final, root) for *batch, slot, is_final, root in rows]
 
 
 def unclaim(db: Connection, claimed: Collection[Batch], delay: float = 0) -> None:

@@ -104,24 +104,30 @@ def add(db: Connection, growth: Sequence[Growth]) -> None:
     )
 
 
-# The sub-selects hide the arrays' lengths from Postgres, or it would plan anew for each call.
-_READ = f"""
-    SELECT CASE level
-        WHEN 0 THEN (
-            SELECT string_agg(leaf_hash, '') FROM (
-                SELECT leaf_hash FROM memories
-                WHERE user_id = (CAST(:user_ids AS uuid[]))[number]
-                  AND leaf_index >= wanted.position AND leaf_index < wanted.position + {WIDTH}
-                ORDER BY leaf_index) leaves)
-        ELSE (
-            SELECT hashes FROM tiles WHERE user_id = (CAST(:user_ids AS uuid[]))[number]
-              AND level = wanted.level AND position = wanted.position)
-        END
-    FROM unnest((SELECT CAST(:numbers AS int[])), (SELECT CAST(:levels AS int[])),
-                (SELECT CAST(:positions AS bigint[])))
-         WITH ORDINALITY wanted (number, level, position, turn)
-    ORDER BY turn
-"""
+def query_with(leaves: str) -> str:
+    """The query for `read`, given one for the leaves of a tile from `wanted.position` on."""
+    # The sub-selects hide the arrays' lengths from Postgres, or it would plan anew for each call.
+    return f"""
+        SELECT CASE level
+            WHEN 0 THEN (SELECT string_agg(leaf_hash, '') FROM ({leaves}) leaves)
+            ELSE (
+                SELECT hashes FROM tiles WHERE user_id = (CAST(:user_ids AS uuid[]))[number]
+                  AND level = wanted.level AND position = wanted.position)
+            END
+        FROM unnest((SELECT CAST(:numbers AS int[])), (SELECT CAST(:levels AS int[])),
+                    (SELECT CAST(:positions AS bigint[])))
+             WITH ORDINALITY wanted (number, level, position, turn)
+        ORDER BY turn
+    """
+
+
+_READ = query_with(
+    f"""
+    SELECT leaf_hash FROM memories WHERE user_id = (CAST(:user_ids AS uuid[]))[number]
+      AND leaf_index >= wanted.position AND leaf_index < wanted.position + {WIDTH}
+    ORDER BY leaf_index
+    """
+)
 
 
 def leads_to(db: Connection, user_id: UUID, tip: tree.Tip) -> bool:
@@ -132,7 +138,9 @@ def leads_to(db: Connection, user_id: UUID, tip: tree.Tip) -> bool:
         return False
 
 
-def read(db: Connection, wanted: Mapping[UUID, Iterable[Span]]) -> dict[UUID, StoredTree]:
+def read(
+    db: Connection, wanted: Mapping[UUID, Iterable[Span]], query: str = _READ
+) -> dict[UUID, StoredTree]:
     """Fetch what it takes to hash these spans of these logs."""
     trees = [StoredTree() for _ in wanted]
     places = [
@@ -143,7 +151,7 @@ def read(db: Connection, wanted: Mapping[UUID, Iterable[Span]]) -> dict[UUID, St
     if places:
         numbers, levels, positions = map(list, zip(*places, strict=True))
         found = fetch(
-            db, _READ, user_ids=list(wanted), numbers=numbers, levels=levels, positions=positions
+            db, query, user_ids=list(wanted), numbers=numbers, levels=levels, positions=positions
         )
         for (number, level, position), (hashes,) in zip(places, found, strict=True):
             trees[number - 1].tiles[level, position] = hashes or b""
