@@ -13,6 +13,7 @@ from moorlog.proof.strict_json import parse_stored
 MAX_BUNDLE_BYTES = 16 * 1024 * 1024
 
 Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Hex = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{2})*\Z")]
 Salt = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 Base58 = Annotated[str, msgspec.Meta(pattern=r"\A[1-9A-HJ-NP-Za-km-z]{32,88}\Z")]
 Count = Annotated[int, msgspec.Meta(ge=0)]

@@ -201,7 +201,14 @@ def consistency_spans(old_size: int, new_size: int) -> Sequence[Span]:
 
 
 def check_consistency(old: Tip, new: Tip, proof: Sequence[bytes]) -> None:
-    spans = consistency_spans(old.size, new.size)
+    old_root, new_root = follow_consistency(old, new.size, proof)
+    _check_root(f"at {old.size} leaves the proof", old_root, old.root)
+    _check_root(f"at {new.size} leaves the proof", new_root, new.root)
+
+
+def follow_consistency(old: Tip, new_size: int, proof: Sequence[bytes]) -> tuple[bytes, bytes]:
+    """The two roots that a consistency proof leads to, at the old size and at the new."""
+    spans = consistency_spans(old.size, new_size)
     _check_shape(proof, len(spans))
     steps = list(zip(spans, proof, strict=True))
     starts_below_old_root = bool(spans) and spans[0].end == old.size
@@ -211,8 +218,13 @@ def check_consistency(old: Tip, new: Tip, proof: Sequence[bytes]) -> None:
             old_node, new_node = hash_node(sibling, old_node), hash_node(sibling, new_node)
         else:
             new_node = hash_node(new_node, sibling)
-    _check_root(f"at {old.size} leaves the proof", old_node, old.root)
-    _check_root(f"at {new.size} leaves the proof", new_node, new.root)
+    return old_node, new_node
+
+
+def frontier_before(index: int, siblings: Sequence[bytes], size: int) -> Frontier:
+    """The log of the leaves before `index`, out of that leaf's inclusion proof."""
+    sides = zip(siblings, directions(index, size), strict=True)
+    return Frontier(index, [sibling for sibling, is_left in sides if is_left][::-1])
 
 
 def _check_shape(hashes: Sequence[bytes], wanted: int) -> None:

@@ -1,20 +1,18 @@
 """The shared ledger as the API serves it. `/v1/ledger/consistency` answers a `Consistency`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Self
 
 import msgspec
 
 from moorlog.proof import ledger_map, tree
-from moorlog.proof.bundle import Count, Hash
+from moorlog.proof.bundle import Count, Hash, Hex
 from moorlog.proof.ledger import decode_head, hash_entry
 from moorlog.proof.ledger_map import MapPath
 from moorlog.proof.tree import ProofError, Tip
 
 # The most entries that `GET /v1/ledger` gives at once, and how many it gives by default.
 MAX_PAGE_ENTRIES = 1_000
-
-Hex = Annotated[str, msgspec.Meta(pattern=r"\A(?:[0-9a-f]{2})*\Z")]
 
 
 class LedgerEntry(msgspec.Struct, frozen=True, gc=False):

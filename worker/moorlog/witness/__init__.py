@@ -1,0 +1,1 @@
+"""What an outsider runs: the witness, and the checks of its evidence and of a whole log."""
