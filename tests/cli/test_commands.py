@@ -23,13 +23,22 @@ def failure_of(result, code):
     return result.stderr.splitlines()[-1]
 
 
-def test_the_demo_tells_the_whole_story_and_leaves_nothing_behind(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        ([], ["CountNotGreater", "InconsistentRoots"]),
+        (["--shared"], ["The program took that commit", "confirmed: the log with tag"]),
+    ],
+    ids=["accounts", "shared"],
+)
+def test_the_demo_tells_the_whole_story_and_leaves_nothing_behind(tmp_path, options, ending):
     (scratch := tmp_path / "scratch").mkdir()
     env = inherited_env() | {"TMPDIR": str(scratch)}
-    demo = subprocess.run([*MOORLOG, "demo"], env=env, capture_output=True, encoding="utf-8")
+    command = [*MOORLOG, "demo", *options]
+    demo = subprocess.run(command, env=env, capture_output=True, encoding="utf-8")
     assert demo.returncode == 0, demo.stderr
     story = ["9 memories", "3 logs were finalized", "5 in Postgres, 5 on the chain", "verified"]
-    story += ["false at step 1", "CountNotGreater", "InconsistentRoots"]
+    story += ["false at step 1", *ending]
     assert [line for line in story if line not in demo.stdout] == []
     assert list(scratch.iterdir()) == []
 

@@ -5,7 +5,6 @@ import pytest
 from click.testing import CliRunner
 from solders.keypair import Keypair
 
-from moorlog.chain import reading
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Commit, Program
@@ -15,7 +14,6 @@ from moorlog.client.http import Http
 from tests.support import rfc9162
 from tests.support.api import scripted_server
 from tests.support.model_ledger import ModelLedger, tip_of
-from tests.support.waiting import wait_for
 
 
 class Operator:
@@ -58,12 +56,7 @@ class Operator:
         return answer
 
     def _execute(self, instruction):
-        def is_final():
-            account = reading.read_ledger(self.gateway, self.program, "finalized")
-            return account and account.memory_count == self._committed
-
         execute(self.gateway, [instruction], [self._key])
-        wait_for(is_final)
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from moorlog.client.ledger_source import LedgerSource
 from moorlog.proof.ledger import Head
 from moorlog.witness import evidence_files, replay
 from moorlog.witness.serving import Metrics, serve
@@ -196,7 +197,8 @@ def test_it_serves_its_copy_and_its_metrics(operator):
     then(operator, LOG[:1])
     ledger, folder, metrics, hurry = operator.ledger, operator.folder, Metrics(), threading.Event()
     with (
-        open_witness(folder, operator.url, operator.gateway, operator.program) as witness,
+        LedgerSource(operator.url) as source,
+        open_witness(folder, source, operator.gateway, operator.program) as witness,
         serve("127.0.0.1", 0, folder, metrics, hurry) as port,
     ):
         metrics.show(witness.check())

@@ -10,6 +10,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import console, progress_bar
 from moorlog.dev.demo import Demo
+from moorlog.dev.demo_witness import SharedDemo
 from moorlog.dev.stack import Stack
 from moorlog.errors import InputError
 from moorlog.memory.files import read_records
@@ -40,5 +41,6 @@ def demo(file: Path | None, shared: bool) -> None:
             stack.start_daemons()
             settings = Settings.of(stack.env)
             with Gateway.of(settings) as gateway:
-                shown = Demo(settings, open_vault(settings), gateway, screen, stack.check)
+                story = SharedDemo if shared else Demo
+                shown = story(settings, open_vault(settings), gateway, screen, stack.check)
                 shown.run(path, progress_bar)

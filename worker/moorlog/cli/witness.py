@@ -14,6 +14,7 @@ from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
 from moorlog.cli.chain_options import chain_options
 from moorlog.cli.terminal import json_option, print_json
+from moorlog.client.ledger_source import LedgerSource
 from moorlog.settings import ChainSettings
 from moorlog.witness.serving import Metrics, serve
 from moorlog.witness.watching import Report, Witness, open_witness
@@ -58,7 +59,8 @@ def witness(
         raise click.UsageError("--host needs --port")
     with ExitStack() as cleanup:
         gateway = cleanup.enter_context(Gateway.of(settings))
-        watching = cleanup.enter_context(open_witness(folder, url, gateway, settings.program))
+        source = cleanup.enter_context(LedgerSource(url))
+        watching = cleanup.enter_context(open_witness(folder, source, gateway, settings.program))
         metrics, hurry = Metrics(), threading.Event()
         if port:
             cleanup.enter_context(serve(host := host or "127.0.0.1", port, folder, metrics, hurry))

@@ -235,3 +235,15 @@ def covering(db: Connection, user_id: UUID, leaf_index: int) -> Batch | None:
         leaf_index=leaf_index,
     ).first()
     return Batch(*row) if row else None
+
+
+def last_finalized(db: Connection, user_id: UUID) -> Batch | None:
+    row = run(
+        db,
+        f"""
+        SELECT {COLUMNS} FROM batches b WHERE user_id = :user_id AND state = 'finalized'
+        ORDER BY to_count DESC LIMIT 1
+        """,
+        user_id=user_id,
+    ).first()
+    return Batch(*row) if row else None

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import Protocol
 
 import msgspec
 
 from moorlog.client.errors import ApiError
-from moorlog.client.ledger_source import LedgerSource, Served
+from moorlog.client.ledger_source import Served
 from moorlog.errors import DamageError
 from moorlog.proof import tree
 from moorlog.proof.ledger import hash_entry
@@ -16,6 +17,12 @@ from moorlog.store.witness_file import WitnessFile
 # Subtrees of 2**8 entries and more are stored. Smaller ones are hashed again when needed.
 _LOWEST_STORED = 8
 _decode_run = msgspec.msgpack.Decoder(list[Served]).decode
+
+
+class Source(Protocol):
+    """Whoever serves the entries, as a `LedgerSource` does."""
+
+    def pages(self, start: int, end: int) -> Iterator[list[Served]]: ...
 
 
 class FalseEntriesError(ApiError):
@@ -32,7 +39,7 @@ class LedgerCopy:
         """How many entries have been found to give a root on the chain. Only those count."""
         return self._file.number("copied")
 
-    def catch_up(self, source: LedgerSource, tip: Tip) -> None:
+    def catch_up(self, source: Source, tip: Tip) -> None:
         """Copy up to the chain's tip, or raise `ApiError`. A broken download is resumed."""
         if tip.size <= self.size:
             if self.root(tip.size) != tip.root:

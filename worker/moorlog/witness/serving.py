@@ -51,9 +51,9 @@ class Metrics:
 
 def _page(copy: LedgerCopy, query: Mapping[str, str]) -> LedgerPage:
     start, limit = _numbers(query, {"from": 0, "limit": MAX_PAGE_ENTRIES})
-    if not 1 <= limit <= MAX_PAGE_ENTRIES:
-        raise InputError(f"limit must be 1 to {MAX_PAGE_ENTRIES:,}")
-    end = min(start + limit, size := copy.size)
+    if limit < 1:
+        raise InputError("limit must be at least 1")
+    end = min(start + min(limit, MAX_PAGE_ENTRIES), size := copy.size)
     entries = [
         LedgerEntry(entry.hex(), [each.hex() for each in tree.split_hashes(proof)])
         for entry, proof in copy.entries(start, end)

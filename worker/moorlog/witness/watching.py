@@ -12,12 +12,11 @@ from moorlog.chain import reading
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.client.errors import ApiError
-from moorlog.client.ledger_source import LedgerSource
 from moorlog.errors import InputError, MoorlogError
 from moorlog.proof.tree import Tip
 from moorlog.store.witness_file import WitnessFile, open_file
 from moorlog.witness.evidence_files import MOST_FILES, EvidenceFiles
-from moorlog.witness.ledger_copy import FalseEntriesError, LedgerCopy
+from moorlog.witness.ledger_copy import FalseEntriesError, LedgerCopy, Source
 from moorlog.witness.replay import Finding, Replay, compare_checkpoints
 
 log = structlog.get_logger()
@@ -45,7 +44,7 @@ class Witness:
         self,
         folder: Path,
         file: WitnessFile,
-        source: LedgerSource,
+        source: Source,
         gateway: Gateway,
         program: Program,
     ) -> None:
@@ -113,13 +112,14 @@ class Witness:
 
 
 @contextmanager
-def open_witness(folder: Path, url: str, gateway: Gateway, program: Program) -> Iterator[Witness]:
-    with LedgerSource(url) as source:
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"another witness is using {folder}") from None
-            with open_file(folder / FILE_NAME) as file:
-                yield Witness(folder, file, source, gateway, program)
+def open_witness(
+    folder: Path, source: Source, gateway: Gateway, program: Program
+) -> Iterator[Witness]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another witness is using {folder}") from None
+        with open_file(folder / FILE_NAME) as file:
+            yield Witness(folder, file, source, gateway, program)
