@@ -18,7 +18,7 @@ import psutil
 from bench import table
 from bench.lab import FULL, QUICK, Lab
 from bench.results import Figure, Run
-from bench.rows import cost, crowded, flat, huge, idle, paced, served, wide, writes
+from bench.rows import cost, crowded, flat, huge, idle, paced, served, shared, wide, writes
 from moorlog.dev.services import Services
 from moorlog.logging import configure_logging
 
@@ -41,6 +41,10 @@ ROWS = {
     "memory": huge.memory,
     "paced": paced.paced,
     "crowded": crowded.crowded,
+    "shared-sweep": shared.sweep,
+    "shared-idle": shared.idle,
+    "shared-path": shared.path,
+    "shared-memory": shared.memory,
 }
 
 
@@ -88,7 +92,7 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
         lab = Lab(services, QUICK if quick else FULL, cleanup)
         run = Run(date.today().isoformat(), _machine(services) + ", at --quick sizes" * quick)
         kept, began = _to_keep(output, rows, run), time.monotonic()
-        for name in rows or ROWS:
+        for name in filter((rows or ROWS).__contains__, ROWS):  # some build on earlier ones
             click.echo(f"{time.monotonic() - began:5.0f} s  {name}", err=True)
             for found in ROWS[name](lab):
                 if isinstance(found, Figure):

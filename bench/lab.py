@@ -14,6 +14,7 @@ import psycopg
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
+from moorlog.chain.reading import Kind
 from moorlog.daemon.app import SETTLE, SWEEP, create_app
 from moorlog.dev.process import Process
 from moorlog.dev.services import Services
@@ -100,6 +101,17 @@ class Stack(Deployment):
             self.engine, sweep=self.wake, settle=partial(self._app.send_task, SETTLE)
         )
 
+    def follow_beat(self) -> None:
+        """Settle twice a second until all is final; then the next sweep archives the batches."""
+        while self.value("SELECT EXISTS (SELECT FROM appends)"):
+            time.sleep(0.5)
+            self._app.send_task(SETTLE)
+        self.wake()
+        unarchived = (
+            "SELECT EXISTS (SELECT FROM batches WHERE state = 'finalized' AND NOT archived)"
+        )
+        wait_for(lambda: not self.value(unarchived))
+
     def rest(self) -> None:
         """Leave no dead rows or dirty pages from set-up for the measured work to pay for."""
         self.sql.execute("VACUUM ANALYZE")
@@ -146,8 +158,8 @@ class Lab:
     def folder(self) -> Path:
         return Path(mkdtemp(dir=self.services.folder.path))
 
-    def stack(self) -> Stack:
-        return Stack(self.services, self._template, self.folder())
+    def stack(self, kind: Kind = "accounts") -> Stack:
+        return Stack(self.services, self._template, self.folder(), kind=kind)
 
     @contextmanager
     def empty_database(self) -> Iterator[str]:

@@ -31,6 +31,7 @@ _TABLES = {
     "compute": "cost",
     "memory": "memory",
     "crowded": "crowded",
+    "shared": "shared",
 }
 
 

@@ -16,7 +16,7 @@ from bench.meters import follow, peak_megabytes, seconds
 from bench.results import Count, Figure, Findings, Target
 from moorlog.crypto.hashes import user_id_of
 
-_MAX_MEGABYTES = 300
+MAX_MEGABYTES = 300
 
 
 @dataclass
@@ -111,4 +111,4 @@ def memory(lab: Lab) -> Findings:
         work = f"peak memory of `{name}`, {log.size:,} memories"
         flat = Target("within", 1.5)
         yield Figure(f"memory.{name}", work, "MB", peaks, "at a tenth", tenth[name], flat)
-        yield Count(f"{work}, in MB", max(peaks), _MAX_MEGABYTES)
+        yield Count(f"{work}, in MB", max(peaks), MAX_MEGABYTES)

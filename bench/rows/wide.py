@@ -16,25 +16,25 @@ from moorlog.chain.reading import read_user_commits, tip_of
 from moorlog.dev.process import Process
 from tests.support.waiting import wait_for
 
-_LONGEST_LOG = 100
+LONGEST_LOG = 100
 _PAYERS = 4
 _CPU_METERS = {"worker": "workers", "postgres": "Postgres", "redis": "Redis", "chain": "the chain"}
 
 
 def many_logs(lab: Lab) -> tuple[Stack, list[Pubkey]]:
     stack = lab.cleanup.enter_context(lab.stack())
-    return stack, data.anchored_logs(stack, lab.scale.changed_users, _LONGEST_LOG)
+    return stack, data.anchored_logs(stack, lab.scale.changed_users, LONGEST_LOG)
 
 
-def _one_sweep(
+def one_sweep(
     stack: Stack,
-    users: int,
+    commits: int,
     workers: Sequence[Process],
     wake: Callable[[], None],
     drain: Callable[[], None],
 ) -> dict[str, float]:
     """The clock stops at the last landing. All else is counted until the books are closed."""
-    services = stack.services
+    services, payer = stack.services, stack.keys.authority.pubkey()
 
     def read_meters() -> dict[str, float]:
         return dict(
@@ -46,10 +46,12 @@ def _one_sweep(
         )
 
     stack.rest()
+    funds = stack.rpc("getBalance", payer)["value"]
     before = read_meters()
-    landed = stack.time_to_land(wake, users)
+    landed = stack.time_to_land(wake, commits)
     drain()
-    return {meter: now - before[meter] for meter, now in read_meters().items()} | {"landed": landed}
+    used = {meter: now - before[meter] for meter, now in read_meters().items()}
+    return used | {"landed": landed, "paid": funds - stack.rpc("getBalance", payer)["value"]}
 
 
 def _wrong_tips(stack: Stack, anchored_by: Stack) -> int:
@@ -69,8 +71,8 @@ def sweep(lab: Lab) -> Findings:
         with stack.workers() as workers, plain.worker() as plain_worker:
             for _ in range(lab.scale.close_repeats):
                 data.grow(stack, data.one_to_four(owners))
-                ours.append(_one_sweep(stack, users, workers, stack.wake, stack.drain))
-                theirs.append(_one_sweep(stack, users, [plain_worker], plain.wake, plain.drain))
+                ours.append(one_sweep(stack, users, workers, stack.wake, stack.drain))
+                theirs.append(one_sweep(stack, users, [plain_worker], plain.wake, plain.drain))
         wrong_tips = _wrong_tips(stack, stack) + _wrong_tips(stack, second_registry)
 
     def figure(
@@ -98,7 +100,7 @@ def _sweeps_under_beat(lab: Lab) -> list[float]:
     with stack.workers() as workers:
         for _ in lab.repeats:
             data.grow(stack, data.one_to_four(owners))
-            times.append(_one_sweep(stack, len(owners), workers, stack.wake, stack.drain)["landed"])
+            times.append(one_sweep(stack, len(owners), workers, stack.wake, stack.drain)["landed"])
     beat.stop()
     return times
 
@@ -124,7 +126,7 @@ def workers(lab: Lab) -> Findings:
             for _ in lab.repeats:
                 data.grow(stack, new := data.one_to_four(owners))
                 written += sum(new.values())
-                used = _one_sweep(stack, len(owners), started, stack.wake, stack.drain)
+                used = one_sweep(stack, len(owners), started, stack.wake, stack.drain)
                 times[count].append(used["landed"])
                 repeated += used["instructions"] - len(owners)
         shares = [_logged(worker, "submitted", "batches") for worker in started]
