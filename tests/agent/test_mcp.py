@@ -62,6 +62,7 @@ def test_remember_recall_supersede_and_verify(api, me):
         anchor(api.stack)
         verified = await call("verify", id=old)
         assert (verified["verdict"], verified["owner"]) == ("verified", str(me.owner))
+        assert verified["existedBy"].endswith("Z")
         for tool, arguments in [("verify", {}), ("supersede", {"content": "x"})]:
             refusal = await client.call_tool(tool, {"id": "0" * 64} | arguments)
             assert refusal.is_error and "memory" in refusal.content[0].text

@@ -66,8 +66,8 @@ def _ask(source: LedgerSource, evidence: Evidence) -> str:
             raise FalseProofError(4, "the address that you gave proves that the log only grew")
         return "the proof fails too"
     except ApiError as error:
-        if isinstance(error, RateLimitedError):
-            raise UnknownError(4, f"the address that you gave is busy: {error}") from None
+        if evidence.evidence == "unproven" or isinstance(error, RateLimitedError):
+            raise UnknownError(4, f"the address that you gave did not say: {error}") from None
         return str(error)
 
 
