@@ -18,7 +18,7 @@ import psutil
 from bench import table
 from bench.lab import FULL, QUICK, Lab
 from bench.results import Figure, Run
-from bench.rows import cost, crowded, flat, huge, idle, paced, served, shared, wide, writes
+from bench.rows import cost, crowded, flat, huge, idle, paced, served, shared, wide, witness, writes
 from moorlog.dev.services import Services
 from moorlog.logging import configure_logging
 
@@ -45,6 +45,7 @@ ROWS = {
     "shared-idle": shared.idle,
     "shared-path": shared.path,
     "shared-memory": shared.memory,
+    "shared-witness": witness.witness,
 }
 
 

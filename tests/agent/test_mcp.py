@@ -39,7 +39,7 @@ def test_remember_recall_supersede_and_verify(api, me):
             return result.structured_content or result.content[0].text
 
         tools = {tool.name for tool in (await client.list_tools()).tools}
-        assert tools == {"remember", "recall", "supersede", "verify"}
+        assert tools == {"remember", "recall", "supersede", "erase", "verify"}
         assert await call("recall", query="coffee") == "No memory bears on this."
         old = (await call("remember", content=SLY))["id"]
         policy, _, line, _ = (await call("recall", query="coffee")).splitlines()
