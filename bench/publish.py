@@ -62,6 +62,7 @@ def main() -> None:
         sizing=sizing.guide(run),
         **_tables(run),
     )
+    _fill(_ROOT / "docs/shared-ledger.md", kinds=sizing.kinds(run))
     _fill(_ROOT / "README.md", performance=table.headlines(run[key] for key in _HEADLINES))
 
 

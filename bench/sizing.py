@@ -18,6 +18,37 @@ _SOL = 10**9
 _LOWEST_RENT = (128 + USER_COMMIT_SIZE) * 696  # of a user's account, after SIMD-0437's last step
 
 
+def kinds(run: Run) -> str:
+    """What each kind of registry guarantees, and what it costs in a year."""
+
+    def measured(key: str) -> float:
+        return median(run[key].ours)
+
+    def costs(users: int) -> list[str]:
+        fees, rent = 365 * _daily_fees(run, users) / _SOL, users * measured("fee.rent") / _SOL
+        shared = 365 * _SWEEPS_A_DAY * (5_000 + measured("fee.whole") - measured("fee")) / _SOL
+        return [
+            f"Yearly cost at {users:,} users",
+            f"{number(fees + rent)} SOL in the first year, then {number(fees)}",
+            f"{number(shared)} SOL",
+        ]
+
+    guarantees = [
+        ["An anchored memory stays provable", "Yes, by the program", "Yes, by the program"],
+        ["Everyone sees the same tip for an owner", "Yes, in the account", "Yes, in the map"],
+        ["A rewritten or shortened log is", "Refused by the program", "Caught by any witness"],
+    ]
+    rows = [*guarantees, *map(costs, (1_000, 100_000, 10_000_000))]
+    return markdown(("", "Accounts", "Shared"), rows)
+
+
+def _daily_fees(run: Run, users: int) -> float:
+    commits = users * _COMMITS_A_DAY
+    base, whole = (median(run[key].ours) for key in ("fee", "fee.whole"))
+    # A narrow sweep can't fill its transactions.
+    return max(commits * base, _SWEEPS_A_DAY * 5_000) + commits * (whole - base)
+
+
 def guide(run: Run) -> str:
     def measured(key: str) -> float:
         return median(run[key].ours)
@@ -25,9 +56,6 @@ def guide(run: Run) -> str:
     def row(users: int) -> list[str]:
         commits = users * _COMMITS_A_DAY
         peak = commits / 86_400 * _PEAK_TO_MEAN
-        # A narrow sweep can't fill its transactions.
-        transactions = max(commits * measured("fee") / 5_000, _SWEEPS_A_DAY)
-        fees = transactions * 5_000 + commits * (measured("fee.whole") - measured("fee"))
         requests = commits * measured("sweep.requests")
         requests += _SWEEPS_A_DAY * (_REQUESTS_IN_A_SWEEP + _LOOKS_A_SECOND * _SECONDS_TO_FINALITY)
         worker, postgres = (
@@ -39,7 +67,7 @@ def guide(run: Run) -> str:
             str(math.ceil(worker)),
             str(math.ceil(postgres)),
             f"{round(requests, -3):,.0f}",
-            number(fees / _SOL),
+            number(_daily_fees(run, users) / _SOL),
             number(users * measured("fee.rent") / _SOL),
             number(users * _LOWEST_RENT / _SOL),
         ]
