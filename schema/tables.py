@@ -23,6 +23,7 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     PrimaryKeyConstraint,
+    SmallInteger,
     Table,
     Text,
     UniqueConstraint,
@@ -73,6 +74,7 @@ root_secret = Table(
     _required("master_key_id", LargeBinary),
     _required("wrapped", LargeBinary),
     _required("archive_public_key", LargeBinary),
+    _required("has_archived_erasure_key", Boolean, default="false"),
 )
 
 users = Table(
@@ -83,6 +85,8 @@ users = Table(
     _required("leaf_count", BigInteger, default="0"),
     _now("created_at"),
     _required("stored_bytes", BigInteger, default="0"),  # what counts against the quota
+    # Below this index, a memory may still be stored somewhere as release 0.1 encrypted it.
+    _required("old_count", BigInteger, default="0"),
     UniqueConstraint("owner_pubkey", name="users_owner"),
 )
 
@@ -108,11 +112,18 @@ memories = Table(
     _required("leaf_hash", LargeBinary),
     _required("iv", LargeBinary),
     Column("request_key", LargeBinary),
-    _required("metadata", JSONB),
     _required("ciphertext", LargeBinary),
+    _required("version", SmallInteger, default="2"),
+    _required("is_record", Boolean, default="false"),  # of an erasure
+    Column("erased_by", LargeBinary),
+    # An erasure empties these five. A table of their own would slow every write.
+    Column("wrapped_key", LargeBinary),
+    _required("metadata", JSONB),  # the members that the operator wants plain
+    Column("space_digest", LargeBinary),
+    Column("key_digest", LargeBinary),
+    Column("supersedes", ARRAY(Text)),
     # With the leaf in the index, a proof reads a run of leaves without visiting their rows.
     PrimaryKeyConstraint("user_id", "leaf_index", postgresql_include=["leaf_hash"]),
-    ForeignKeyConstraint(["user_id", "data_key_id"], ["data_keys.user_id", "data_keys.id"]),
     UniqueConstraint("user_id", "leaf_hash", name="memories_id"),
     CheckConstraint(
         "leaf_index >= 0 AND length(leaf_hash) = 32 AND length(iv) = 12", name="memories_shape"
@@ -120,26 +131,17 @@ memories = Table(
     _partial(
         "memories_request", "user_id", "request_key", where="request_key IS NOT NULL", unique=True
     ),
-    _partial("memories_superseding", "user_id", "leaf_index", where="metadata ? 'supersedes'"),
     Index(
         "memories_superseded",
-        text("(metadata -> 'supersedes')"),
+        "supersedes",
         postgresql_using="gin",
         postgresql_with={"fastupdate": "off"},
-        postgresql_where=text("metadata ? 'supersedes'"),
+        postgresql_where=text("supersedes IS NOT NULL"),
     ),
-    Index(
-        "memories_by_key",
-        text("place_digest(user_id, metadata #> '{moorlog,space}', metadata #> '{moorlog,key}')"),
-        "leaf_index",
-        postgresql_where=text("jsonb_typeof(metadata #> '{moorlog,key}') = 'string'"),
-    ),
-    Index(
-        "memories_by_space",
-        text("place_digest(user_id, metadata #> '{moorlog,space}', NULL)"),
-        "leaf_index",
-        postgresql_where=text("jsonb_typeof(metadata #> '{moorlog,space}') = 'string'"),
-    ),
+    _partial("memories_by_key", "key_digest", "leaf_index", where="key_digest IS NOT NULL"),
+    _partial("memories_by_space", "space_digest", "leaf_index", where="space_digest IS NOT NULL"),
+    _partial("memories_records", "user_id", "leaf_index", where="is_record"),
+    _partial("memories_erased", "erased_by", "leaf_index", where="erased_by IS NOT NULL"),
 )
 
 # A cache for ranked recall. It refers to nothing, and may be emptied at any time.
@@ -147,9 +149,8 @@ embeddings = Table(
     "embeddings",
     schema,
     _key("user_id", Uuid),
-    _key("model", LargeBinary),
     _key("leaf_hash", LargeBinary),
-    _required("data_key_id", BigInteger),
+    _key("model", LargeBinary),
     _required("sealed", LargeBinary),
 )
 
@@ -331,14 +332,45 @@ segments = Table(
     "segments",
     schema,
     _key("name", Text),
-    _required("has_keys", Boolean),
+    Column("key_file", Text),
     _required("user_ids", ARRAY(Uuid)),
     _required("from_counts", ARRAY(BigInteger)),
     _required("to_counts", ARRAY(BigInteger)),
     _now("created_at"),
+    Index("segments_by_key_file", "key_file"),
 )
 
-# Lost or corrupt segments that `restore` has made up for, or was told to do without.
+# The key file that holds the keys of a span of one log. The span from -1 stands for a user's name.
+key_places = Table(
+    "key_places",
+    schema,
+    _required("user_id", Uuid),
+    _required("from_count", BigInteger),
+    _required("to_count", BigInteger),
+    _required("file", Text),
+    Index("key_places_by_log", "user_id", "from_count"),
+)
+
+# Key files whose sweep is still running, or died before it had noted their places.
+begun_key_files = Table("begun_key_files", schema, _key("name", Text), _now("begun_at"))
+
+# The keys that the workers have yet to destroy in the archive.
+erasure_orders = Table(
+    "erasure_orders",
+    schema,
+    Column("id", BigInteger, Identity(always=True), primary_key=True),
+    _required("user_id", Uuid),
+    _required("record", LargeBinary),
+    _required("leaves", LargeBinary),
+    _required("erases_name", Boolean),
+    _required("signature", LargeBinary),
+    _required("is_record_archived", Boolean, default="false"),
+    _now("ordered_at"),
+    Column("last_error", Text),
+    Index("erasure_orders_by_record", "user_id", "record"),
+)
+
+# Segments that were replaced, or that `restore` has made up for or was told to do without.
 written_off = Table("written_off", schema, _key("segment", Text))
 
 # Every index that `restore` changed. A memory that was set aside has no `to_index`.
@@ -390,7 +422,7 @@ names = Table(
     schema,
     _key("owner_pubkey", Text),
     _required("tenant_id", Text),
-    _required("encrypted", LargeBinary),
+    Column("encrypted", LargeBinary),  # null once it is erased
     _required("archived", Boolean, default="false"),
     Index("names_by_tenant", "tenant_id", "owner_pubkey"),
     _partial("names_to_archive", "owner_pubkey", where="NOT archived"),
@@ -406,6 +438,7 @@ api_keys = Table(
     Column("revoked_at", DateTime(timezone=True)),
     _required("archived", Boolean, default="false"),
     Column("made_with", Text),  # the key that asked for this one, if a key did
+    _required("can_erase", Boolean, default="false"),
     Index(
         "api_keys_by_owner", "owner_pubkey", text("(revoked_at IS NOT NULL)"), "created_at", "id"
     ),

@@ -30,7 +30,7 @@ class Corpus(NamedTuple):
     @classmethod
     def read(cls, folder: Path) -> Self:
         with (folder / "conversations.jsonl").open("rb") as file:
-            records = list(read_records(file))
+            records = [each for each in read_records(file) if isinstance(each, Record)]
         asked = map(json.loads, (folder / "questions.jsonl").read_bytes().splitlines())
         questions = [
             Question(Pubkey.from_string(each["owner"]), each["query"], set(each["evidence"]))

@@ -79,7 +79,7 @@ def proof(lab: Lab) -> Findings:
         return Rebuilt(stack.sql, user_id, size).hashes(tree.inclusion_spans(index, size))
 
     def bundle(index: int, _: int) -> None:
-        (view,) = reading.read_page(stack.vault, log.owner, index, 1)
+        view = reading.whole(reading.read_page(stack.vault, log.owner, index, 1)[0])
         proving.prove(stack.vault, stack.context.gateway, stack.program, log.owner, view)
 
     path = lab.folder() / "pymerkle.sqlite3"

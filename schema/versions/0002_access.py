@@ -1,4 +1,4 @@
-"""Ending access, each owner's size, tenants, and finding memories by key and by space."""
+"""Ending access, each owner's size, and tenants."""
 
 from alembic import op
 
@@ -88,24 +88,6 @@ REFERENCING OLD TABLE AS old_users NEW TABLE AS new_users
 FOR EACH STATEMENT EXECUTE FUNCTION count_bytes();
 """
 
-PLACES = """
--- What the two indexes below hold in place of a space's name and a key. `store/places.py` computes
--- the same. A member that is not a string, as in some metadata that 0.1 stored, counts as absent.
-CREATE FUNCTION place_digest(user_id uuid, space jsonb, key jsonb) RETURNS bytea
-LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
-    SELECT sha256(uuid_send(user_id)
-        || convert_to(CASE jsonb_typeof(space) WHEN 'string' THEN space #>> '{}' ELSE '' END,
-                      'utf8')
-        || decode('00', 'hex') || convert_to(coalesce(key #>> '{}', ''), 'utf8'))
-$$;
-CREATE INDEX memories_by_key ON memories (
-    place_digest(user_id, metadata #> '{moorlog,space}', metadata #> '{moorlog,key}'), leaf_index
-) WHERE jsonb_typeof(metadata #> '{moorlog,key}') = 'string';
-CREATE INDEX memories_by_space ON memories (
-    place_digest(user_id, metadata #> '{moorlog,space}', NULL), leaf_index
-) WHERE jsonb_typeof(metadata #> '{moorlog,space}') = 'string';
-"""
-
 ACCESS = """
 -- Why a request may not go on, as an SQLSTATE of our own; or null if it may. It names an API key, a
 -- sign-in, or both. A session keeps the plans, which must not be the scans that suit small tables.
@@ -154,5 +136,4 @@ END $$;
 def upgrade() -> None:
     op.execute(TABLES)
     op.execute(TENANTS)
-    op.execute(PLACES)
     op.execute(ACCESS)

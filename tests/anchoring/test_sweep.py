@@ -169,7 +169,7 @@ def test_the_archive_shows_nothing_without_the_master_key(stack):
     assert not any(each in everything for each in (b"hidden", bytes(owner), str(owner).encode()))
 
     stored = [path.read_bytes() for path in files if "segments" in path.parts]
-    first, second = (segment.unpack(data, segment.Segment, vault.secret) for data in stored)
+    first, second = (segment.unpack(data, vault.secret) for data in stored)
     assert first.runs[0].rows[0].memory.metadata == b'{"label":"hidden label"}'
     assert [(batch.to_count, batch.tx_signature) for batch in second.batches] == query(
         stack, "SELECT to_count, tx_signature FROM batches"

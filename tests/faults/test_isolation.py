@@ -26,7 +26,7 @@ def test_memories_are_archived_while_the_chain_is_down(rig, proxy, stack):
     runs = [
         run
         for name in rig.context.bucket.names(segment.SEGMENTS)
-        for run in segment.unpack(rig.context.bucket.get(name), segment.Segment, secret).runs
+        for run in segment.unpack(rig.context.bucket.get(name), secret).runs
     ]
     archived = {row.memory.leaf_hash for run in runs for row in run.rows}
     assert archived == set(rig.column("SELECT leaf_hash FROM memories")) and len(archived) == 6

@@ -107,7 +107,7 @@ def test_a_changed_owner_stalls_its_log_and_reaches_neither_archive_nor_chain(
     ]
     bucket, secret = rig.context.bucket, vault_of(stack).secret
     for name in bucket.names(segment.SEGMENTS):
-        runs = segment.unpack(bucket.get(name), segment.Segment, secret).runs
+        runs = segment.unpack(bucket.get(name), secret).runs
         assert wrong not in [run.owner for run in runs]
     status = read_status(stack.engine, rig.context.gateway, stack.program)
     assert not status.is_healthy and "owner's key" in status.logs[0].reason

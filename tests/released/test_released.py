@@ -1,31 +1,39 @@
 """What each release stored must open in every later one. The recordings' keys guard nothing."""
 
 import json
+import shutil
 from base64 import b64decode
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 import msgspec
 import pytest
 from alembic import command
 from solders.pubkey import Pubkey
 
-from moorlog.archive import ownership, secret, segment, starting
+from moorlog.archive import ownership, reading, secret, segment, starting
 from moorlog.archive.bucket import open_bucket
+from moorlog.archive.shredding import shred
 from moorlog.auth import api_keys
 from moorlog.chain.program import UserCommit
 from moorlog.chain.reading import tip_of
 from moorlog.crypto.envelope import DataKey
 from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import MasterKeys
+from moorlog.memory.erasing import OldFormError, erase
 from moorlog.memory.reading import read_log
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember
+from moorlog.ops.reencryption import Reencrypted, reencrypt
+from moorlog.ops.rekeying import rekeying
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.tree import check_consistency
 from moorlog.settings import VaultSettings
 from moorlog.store import migrations
-from moorlog.store.database import connect
+from moorlog.store.database import connect, run
 from moorlog.store.deployment import Deployment
+from tests.support.examiner import Examiner
 from tests.support.recovery import load_rows, lose_database
 
 
@@ -37,8 +45,8 @@ def recorded(request):
     return recording | {"archive": (folder / "archive").as_uri(), "owner": owner}
 
 
-def test_the_database_migrates_and_opens(services, recorded):
-    services.postgres.ensure_database(name := f"released_{recorded['schema']}")
+def upgraded(services, recorded, archive_url):
+    services.postgres.ensure_database(name := f"released_{uuid4().hex}")
     engine = connect(url := services.postgres.url(name))
     with engine.begin() as db:
         config = migrations._config()
@@ -47,20 +55,48 @@ def test_the_database_migrates_and_opens(services, recorded):
         for table, rows in recorded["tables"].items():
             load_rows(db, table, rows)
     migrations.upgrade(engine)
+    given = {"DATABASE_URL": url, "ARCHIVE_URL": archive_url, "MASTER_KEY": recorded["master_key"]}
+    return Vault.open(engine, VaultSettings.of({f"MOORLOG_{k}": v for k, v in given.items()}))
 
-    given = {
-        "DATABASE_URL": url,
-        "ARCHIVE_URL": recorded["archive"],
-        "MASTER_KEY": recorded["master_key"],
-    }
-    vault = Vault.open(engine, VaultSettings.of({f"MOORLOG_{k}": v for k, v in given.items()}))
+
+def test_the_database_migrates_and_opens(services, recorded):
+    vault = upgraded(services, recorded, recorded["archive"])
     owner, last = recorded["owner"], recorded["export"][-1]
     views = msgspec.to_builtins(list(read_log(vault, owner)))
     by = {old: it["id"] for it in views for old in it["metadata"].get("supersedes", [])}
-    assert views == [it | {"supersededBy": by.get(it["id"])} for it in recorded["export"]]
+    assert views == [
+        it | {"supersededBy": by.get(it["id"]), "erasedBy": None} for it in recorded["export"]
+    ]
     assert api_keys.owner_of(vault, recorded["api_key"]) == owner
     assert remember(vault, owner, last["content"], last["metadata"], "k").id == last["id"]
-    engine.dispose()
+    vault.engine.dispose()
+
+
+def test_it_is_reencrypted_with_the_same_ids_and_can_then_be_erased(services, recorded, tmp_path):
+    archive = shutil.copytree(recorded["archive"].removeprefix("file://"), tmp_path / "archive")
+    vault, owner = upgraded(services, recorded, archive.as_uri()), recorded["owner"]
+    bucket, before = open_bucket(archive.as_uri()), list(read_log(vault, owner))
+    victim = next(view for view in before if view.metadata and len(view.content) > 8)
+    examiner = partial(Examiner, vault.engine, archive, vault.master_keys)
+    assert examiner().finds(owner, victim) and examiner().derives_old_salts()
+    with pytest.raises(OldFormError, match=r"nothing was erased.*moorlog reencrypt"):
+        erase(vault, owner, [victim.id])
+
+    with rekeying(vault.engine, bucket, vault.master_keys, [], None) as work:
+        assert reencrypt(work) == Reencrypted(memories=17, segments=2)
+        assert reencrypt(work) == Reencrypted()
+    assert list(read_log(vault, owner)) == before
+    assert api_keys.owner_of(vault, recorded["api_key"]) == owner
+    last = before[-1]
+    assert remember(vault, owner, last.content, last.metadata, "k").id == last.id
+
+    erase(vault, owner, [victim.id])
+    with vault.engine.begin() as db:
+        run(db, "UPDATE erasure_orders SET is_record_archived = true")  # no chain, so no sweep
+        shred(db, bucket, waits=True)
+    assert not examiner().finds(owner, victim) and not examiner().derives_old_salts()
+    assert examiner().finds(owner, last) == {"its key"}
+    vault.engine.dispose()
 
 
 def test_the_archive_opens(recorded):
@@ -68,17 +104,16 @@ def test_the_archive_opens(recorded):
     master_keys = MasterKeys(bytes.fromhex(recorded["master_key"]))
     opened = secret.read(bucket).unwrap(master_keys)
 
-    def read(folder, shape):
-        names = sorted(bucket.names(folder))
-        return [segment.unpack(bucket.get(name), shape, opened) for name in names]
-
-    ((wrapped,),) = [file.keys for file in read(segment.KEYS, segment.KeyFile)]
-    key = DataKey(wrapped.id, owner, wrapped.unwrap(master_keys))
-    segments = read(segment.SEGMENTS, segment.Segment)
+    (name,) = bucket.names(segment.KEYS)
+    (wrapped,) = reading.read_key_file(bucket, name, opened).keys
+    keyring = {wrapped.id: DataKey(wrapped.id, owner, wrapped.unwrap(master_keys))}
+    names = sorted(bucket.names(segment.SEGMENTS))
+    segments = [reading.read_segment(bucket, each, opened) for each in names]
     rows = [row for each in segments for stretch in each.runs for row in stretch.rows]
     assert all(row.is_intact(user_id_of(owner)) for row in rows)
-    assert [key.decrypt(r.memory.leaf_hash, r.memory.iv, r.memory.ciphertext) for r in rows] == [
-        (bytes.fromhex(view["salt"]), view["content"]) for view in recorded["export"]
+    memories = [row.memory.open(keyring) for row in rows]
+    assert [(salt.hex(), draft.content) for draft, salt in memories] == [
+        (view["salt"], view["content"]) for view in recorded["export"]
     ]
     assert [batch.to_count for each in segments for batch in each.batches] == [16, 17]
     assert [each.owner for part in segments for each in part.api_keys] == [str(owner)]

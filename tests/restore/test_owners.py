@@ -45,7 +45,7 @@ def misname_in_archive(stack, wrong_names):
     public_key = bytes(segment.private_key(secret).public_key)
     wrong_names = {str(owner): str(wrong) for owner, wrong in wrong_names.items()}
     for path in objects(stack):
-        held = segment.unpack(path.read_bytes(), segment.Segment, secret)
+        held = segment.unpack(path.read_bytes(), secret)
         runs = [replace(run, owner=wrong_names.get(run.owner, run.owner)) for run in held.runs]
         data = segment.pack(replace(held, runs=runs), public_key)
         old = str(path.relative_to(stack.archive))

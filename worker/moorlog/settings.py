@@ -67,6 +67,12 @@ def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     return lambda text: [parse(each.strip()) for each in text.split(",")]
 
 
+def _member(name: str) -> str:
+    if not name or (name != "*" and "*" in name):
+        raise ValueError("must be names of members with commas between them, or *")
+    return name
+
+
 def _master_key(text: str) -> bytes:
     if len(text) != 64 or text.strip("0123456789abcdefABCDEF"):
         raise ValueError("must be 32 random bytes, as 64 hex digits")
@@ -148,7 +154,11 @@ class ArchiveSettings(SettingsGroup):
     archive_url: ArchiveUrl
 
 
-class VaultSettings(DatabaseSettings, ArchiveSettings):
+class MetadataSettings(SettingsGroup):
+    plain_metadata: Annotated[list[str], _parsed_by(_list_of(_member))] = []
+
+
+class VaultSettings(DatabaseSettings, ArchiveSettings, MetadataSettings):
     master_key: MasterKey
     previous_master_key: MasterKey | None = None
 

@@ -30,6 +30,7 @@ MAX_SHOWN_CHARACTERS = 4_000
 _DUPLICATE_CANDIDATES = 20
 # How many of the memories written while the model thought are checked for the same fact.
 _RACING_WRITES = 32
+_RANDOM_BYTES = 12
 
 
 @dataclass(frozen=True)
@@ -71,29 +72,34 @@ async def ingest(
 class _Turn:
     """The writes of one call.
 
-    The salts derive from its key and its words, so a stored fact shows which words it came from.
+    A salt ends in a check of its random start and the call's words. So a stored fact shows which
+    words it came from, and nothing does once it is erased.
     """
 
     def __init__(self, log: Log, words: list[str], idempotency_key: str | None) -> None:
         self._vault, self._owner, self._recall = log.vault, log.owner, log.recall
         self._user_id, self._grant = user_id_of(log.owner), log.grant
         key = os.urandom(32) if idempotency_key is None else idempotency_key.encode()
-        digest, said = log.vault.secret.digest, prompts.json_line(words).encode()
+        self._said = prompts.json_line(words).encode()
         self._keys = [
-            digest("ingest key", bytes(log.owner) + bytes([place]) + key)
+            log.vault.secret.digest("ingest key", bytes(log.owner) + bytes([place]) + key)
             for place in range(MAX_FACTS)
         ]
-        self._salts = [digest("ingest salt", each + said)[:SALT_SIZE] for each in self._keys]
+
+    def _salt(self, start: bytes) -> bytes:
+        return (start + self._vault.secret.digest("ingest check", start + self._said))[:SALT_SIZE]
 
     def stored(self) -> list[Fact]:
-        views = reading.find_by_requests(self._vault, self._owner, self._keys)
-        if any(bytes.fromhex(view.salt) not in self._salts for view in views):
+        found = reading.find_by_requests(self._vault, self._owner, self._keys)
+        views = list(map(reading.whole, found))
+        if any(self._salt(bytes.fromhex(it.salt)[:_RANDOM_BYTES]).hex() != it.salt for it in views):
             raise KeyReusedError
         return [
             Fact(view.id, view.leaf_hash, view.leaf_index, view.salt, view.metadata, view.content)
             for view in views
         ]
 
+    @writing.with_fresh_key
     def store(self, facts: list[Distilled], length_before: int) -> list[Fact]:
         known = {
             _gist(hit.content)
@@ -103,7 +109,8 @@ class _Turn:
         }
         new = _unknown(facts, known)
         drafts = [draft(fact.content, _labels(fact)) for fact in new.values()]
-        salted = list(zip(drafts, self._salts, self._keys, strict=False))
+        salts = [self._salt(os.urandom(_RANDOM_BYTES)) for _ in drafts]
+        salted = list(zip(drafts, salts, self._keys, strict=False))
         grants.admit(self._vault.engine, self._grant)
         (encrypted,) = writing.encrypt_many(self._vault, {self._owner: salted}).values()
         with grants.explaining_refusals(), self._vault.engine.begin() as db:
@@ -121,7 +128,7 @@ class _Turn:
     def _gists_in(self, db: Connection, span: Span) -> set[str]:
         keyring = self._vault.keyring(db, self._owner)
         rows = memories.read(db, {self._user_id: span})[self._user_id]
-        return {_gist(row.memory.open(keyring).content) for row in rows}
+        return {_gist(it.memory.open(keyring).draft.content) for it in rows if not it.is_erased}
 
 
 def _gist(text: str) -> str:

@@ -14,12 +14,12 @@ from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, clear_alarms, stall
 from moorlog.archive import ownership
-from moorlog.archive.segment import Run
+from moorlog.archive.segment import Run, name_key_file
 from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.crypto.hashes import owner_of
 from moorlog.errors import ArchiveError
 from moorlog.proof.tree import Frontier, Span
-from moorlog.store import alarms, keys, logs, memories, names, tiles
+from moorlog.store import alarms, key_places, keys, logs, memories, names, tiles
 from moorlog.store.memories import Row
 
 log = structlog.get_logger()
@@ -29,18 +29,21 @@ _SEGMENT_BYTES = 12 * 1024 * 1024  # this bounds the worker's memory
 
 def archive(context: Context, only: UUID | None) -> bool:
     """Write one segment. Returns whether more is waiting."""
+    with context.engine.begin() as db:
+        key_places.begin_file(db, key_file := name_key_file())
     try:
         with context.engine.begin() as db:
+            key_places.end_file(db, key_file)
             # While the archive is failing, one task tries it, and the others go on settling.
             if not alarms.take_retry(db, "archive_unavailable"):
                 return False
-            return _archive_page(db, context, only)
+            return _archive_page(db, context, only, key_file)
     except ArchiveError as error:
         context.sound("archive_unavailable", str(error))
         return False
 
 
-def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
+def _archive_page(db: Connection, context: Context, only: UUID | None, key_file: str) -> bool:
     page_size = context.settings.page_size
     page = {each.user_id: each for each in logs.claim_changed(db, page_size, only)}
     spans, took_all = _share_out(db, page)
@@ -57,7 +60,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
         if owner_of(user_id, this.owner) is None:
             newly_damaged[user_id] = logs.WRONG_OWNER
             continue  # a run is filed under its owner, so `restore` must mend that first
-        intact = [row for row in found if row.is_intact(user_id)]
+        intact = [row for row in found if row.is_fit_to_archive(user_id)]
         damage = _find_damage(this, span, intact, user_id in damaged_keys)
         if damage and this.stall != "damaged":
             newly_damaged[user_id] = damage
@@ -77,7 +80,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None) -> bool:
     owner = None if segment.deployment else ownership.read(context.bucket)
     if owner and owner.registry != str(context.program.registry):
         raise ownership.TakenError(owner)
-    name = write_segment(db, context.bucket, segment, new_keys, new_names)
+    name = write_segment(db, context.bucket, segment, new_keys, new_names, key_file_name=key_file)
 
     logs.lock(db, spans)  # only now, so that a slow archive keeps no batch from settling
     for user_id, damage in newly_damaged.items():

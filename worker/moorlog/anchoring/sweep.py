@@ -9,6 +9,7 @@ from uuid import UUID
 
 from moorlog.anchoring.archive import archive
 from moorlog.anchoring.context import Context
+from moorlog.anchoring.erase import erase
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.submit import submit
@@ -29,10 +30,11 @@ def sweep(
     more_to_archive = archive(context, only)  # check new memories, copy them out, hash them
     if more_to_archive:
         call_for_help()
+    more_to_erase = erase(context, only)  # destroy the archive's keys of erased memories
     if settles:
         settle(context)  # learn what became of earlier transactions, which frees their logs
     claims = seal(context, only)  # one new batch for each log that has grown
     more_to_submit = submit(context, claims)  # prove, pack, sign, store, send
     with context.engine.begin() as db:
         tallies.put(db, {("last_sweep", ""): clock.now(db).timestamp()})
-    return more_to_archive or more_to_submit
+    return more_to_archive or more_to_erase or more_to_submit

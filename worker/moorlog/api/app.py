@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moorlog.api import (
     agent,
+    erasing,
     failures,
     health,
     keys,
@@ -40,7 +41,7 @@ def create_app(state: State) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.moorlog = state
-    for part in (memories, agent):
+    for part in (memories, erasing, agent):
         app.include_router(part.router, dependencies=[Depends(limits.wait_for_turn)])
     # These are outside the owner's share, so that the owner can revoke a key that floods it.
     for part in (sign_in, keys, tenants, page):

@@ -12,8 +12,15 @@ from moorlog.agent.llm import LlmError
 from moorlog.api.wire import Failure, answer
 from moorlog.auth.rates import RateLimitError
 from moorlog.auth.sessions import SignUpClosedError
-from moorlog.errors import InputError, MoorlogError, UnavailableError
-from moorlog.memory.grants import CredentialError, QuotaError, SuspendedError, TenantFullError
+from moorlog.errors import ErasedError, InputError, MoorlogError, UnavailableError
+from moorlog.memory.erasing import NoSuchMemoryError, OldFormError
+from moorlog.memory.grants import (
+    CannotEraseError,
+    CredentialError,
+    QuotaError,
+    SuspendedError,
+    TenantFullError,
+)
 from moorlog.memory.writing import KeyReusedError
 from moorlog.store.database import describe_failure
 
@@ -22,6 +29,8 @@ log = structlog.get_logger()
 _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
 EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
 _CODES: dict[type[Exception], str] = {
+    CannotEraseError: "cannot_erase",
+    OldFormError: "needs_reencryption",
     SuspendedError: "suspended",
     QuotaError: "over_quota",
     TenantFullError: "over_quota",
@@ -51,9 +60,15 @@ def as_refusal(error: Exception) -> HTTPException:
             return HTTPException(401, str(error), {"WWW-Authenticate": "Bearer"})
         case SuspendedError() | SignUpClosedError() | QuotaError() | TenantFullError():
             return HTTPException(403, str(error))
+        case CannotEraseError():
+            return HTTPException(403, str(error))
+        case NoSuchMemoryError():
+            return HTTPException(404, str(error))
+        case ErasedError():
+            return HTTPException(410, str(error))
         case RateLimitError():
             return HTTPException(429, str(error), {"Retry-After": str(error.retry_after)})
-        case KeyReusedError():
+        case KeyReusedError() | OldFormError():
             return HTTPException(409, str(error))
         case InputError():
             return HTTPException(400, str(error))

@@ -7,17 +7,25 @@ from fastapi import HTTPException, Path, Query, Response
 from moorlog.api.callers import KeyManager
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
-from moorlog.api.wire import MAX_PAGE, answer, described
+from moorlog.api.wire import MAX_PAGE, Body, answer, body_of, described
 from moorlog.auth import api_keys
 from moorlog.auth.api_keys import KeyList, NewKey
 
 router = strict_router("API keys", "/v1/keys")
 
+_MAX_BODY_BYTES = 1024
 
-@router.post("", **described(NewKey, status=201))
-def create_key(state: StateDep, grant: KeyManager) -> Response:
-    """A new key for the caller's log. It is never shown again."""
-    return answer(api_keys.create(state.vault, grant.owner, grant), 201)
+
+class Rights(Body, frozen=True):
+    can_erase: bool = False
+
+
+@router.post("", **described(NewKey, takes=Rights, status=201))
+def create_key(
+    state: StateDep, grant: KeyManager, body: Annotated[Rights, body_of(Rights, _MAX_BODY_BYTES)]
+) -> Response:
+    """A new key for the caller's log. It is shown once, and may do no more than its maker."""
+    return answer(api_keys.create(state.vault, grant.owner, grant, can_erase=body.can_erase), 201)
 
 
 @router.get("", **described(KeyList))

@@ -107,7 +107,7 @@ def _time(field: str, given: str | None) -> datetime | None:
 def _find(state: StateDep, owner: Owner, memory_id: Annotated[str, Path(alias="id")]) -> MemoryView:
     if (view := reading.find(state.vault, owner, memory_id)) is None:
         raise HTTPException(404, "there is no such memory")
-    return view
+    return reading.whole(view)
 
 
 Found = Annotated[MemoryView, Depends(_find)]

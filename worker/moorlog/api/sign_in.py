@@ -76,7 +76,7 @@ def sign_out(request: Request, state: StateDep, bearer: Bearer) -> Response:
     """End the sign-in whose token is sent. API keys that were made with it stay."""
     credential = credential_in(bearer)
     with state.vault.engine.begin() as db:
-        if api_keys.holders_of(db, state.vault.secret, [credential]):
+        if api_keys.look_up(db, state.vault.secret, [credential]):
             raise InputError(
                 "an API key has no sign-in to end: revoke it with DELETE /v1/keys/{id}"
             )

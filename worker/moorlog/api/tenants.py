@@ -51,7 +51,7 @@ def create_token(state: StateDep, grant: Granted) -> Response:
     grants.admit(state.vault.engine, grant)
     keys, lifetime = state.vault.master_keys, state.settings.session_lifetime
     with state.vault.engine.begin() as db:
-        return answer(sessions.start(db, keys, grant.owner, lifetime, grant.key_id), 201)
+        return answer(sessions.start(db, keys, grant.owner, lifetime, grant), 201)
 
 
 def describe_user_header(document: dict[str, Any]) -> None:

@@ -57,13 +57,18 @@ def described(
         "4XX": {"description": "Refused; nothing was stored"} | _content(Failure),
         503: {"description": "Something that it needs is down; try again"} | _content(Failure),
     }
-    body = {"requestBody": {"required": True} | _content(takes)} if takes else None
+    body = {"requestBody": {"required": _is_needed(takes)} | _content(takes)} if takes else None
     return {
         "status_code": status,
         "response_class": Response,
         "responses": responses,
         "openapi_extra": body,
     }
+
+
+def _is_needed(shape: type[Body]) -> bool:
+    """A body that has no required field may be left out."""
+    return any(field.required for field in msgspec.structs.fields(shape))
 
 
 def _content(shape: type, media_type: str = _JSON) -> dict[str, Any]:
@@ -97,6 +102,8 @@ def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
         return parse(data) if request.state.is_small else await to_thread.run_sync(parse, data)
 
     def parse(data: bytearray) -> Body:
+        if not data and not _is_needed(shape):
+            return shape()
         try:
             return msgspec.convert(parse_input(data.decode("utf-8-sig")), shape)
         except UnicodeError:

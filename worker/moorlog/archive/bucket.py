@@ -29,6 +29,9 @@ class Bucket(Protocol):
 
     def get(self, name: str) -> bytes | None: ...
 
+    def delete(self, name: str) -> None:
+        """Only `moorlog reencrypt` deletes anything."""
+
     def names(self, folder: str) -> Iterator[str]:
         """The objects under a folder, in no set order."""
 
@@ -70,6 +73,10 @@ class _S3Bucket:
     def get(self, name: str) -> bytes | None:
         return _get(self._store, name)
 
+    def delete(self, name: str) -> None:
+        with _reported():
+            self._store.delete(name)
+
     def names(self, folder: str) -> Iterator[str]:
         return _names(self._store, folder)
 
@@ -107,6 +114,11 @@ class _Folder:
 
     def get(self, name: str) -> bytes | None:
         return _get(store, name) if (store := self._open()) else None
+
+    def delete(self, name: str) -> None:
+        with _reported():
+            (self._root / name).unlink(missing_ok=True)
+            _flush((self._root / name).parent)
 
     def names(self, folder: str) -> Iterator[str]:
         return _names(store, folder) if (store := self._open()) else iter(())

@@ -1,4 +1,4 @@
-"""Version 1 of what the archive's objects hold. Archives last for years, so this is a contract.
+"""What the archive's objects hold. Archives last for years, so this is a contract.
 
 These types are used only to encode and decode. They are converted, field by field and by name, to
 and from those that the rest of Moorlog works with, which are therefore free to change. A new field
@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 SECRET_NAME = "root-secret.json"
 CLAIM_NAME = "deployment.json"
+ERASURE_KEY_NAME = "erasure-key.json"
 
 
 class _Array(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -28,6 +29,8 @@ class Memory(_Array, frozen=True):
     ciphertext: bytes
     metadata: bytes
     request_key: bytes | None = None
+    version: int = 1
+    is_record: bool = False
 
 
 class Row(_Array, frozen=True):
@@ -60,6 +63,7 @@ class ApiKey(_Array, frozen=True):
     created_at: datetime
     revoked_at: datetime | None
     made_with: str | None = None
+    can_erase: bool = False
 
 
 class Suspension(_Array, frozen=True):
@@ -82,7 +86,12 @@ class Tenant(_Array, frozen=True):
 class Name(_Array, frozen=True):
     owner: str
     tenant_id: str
-    encrypted: bytes
+
+
+class MemoryKey(_Array, frozen=True):
+    user_id: UUID
+    leaf_hash: bytes
+    data_key_id: int
 
 
 class DataKey(_Array, frozen=True):
@@ -107,11 +116,24 @@ class Segment(msgspec.Struct, frozen=True):
     writes_off: list[str] = []
     suspensions: list[Suspension] = []
     tenants: list[Tenant] = []
+    key_file: str | None = None
 
 
-class KeyFile(msgspec.Struct, frozen=True):
+class KeyList(msgspec.Struct, frozen=True):
+    """The sealed part of a key file. In version 1 it is the whole."""
+
     keys: list[DataKey]
     names: list[Name] = []
+    memory_keys: list[MemoryKey] = []
+
+
+class KeyFile(_Array, frozen=True):
+    sealed: bytes
+    slots: dict[bytes, bytes]  # by tag, the ciphertext of each name and memory key in the list
+
+
+class ErasureKey(msgspec.Struct, frozen=True):
+    public_key: bytes
 
 
 class RootSecret(msgspec.Struct, frozen=True):

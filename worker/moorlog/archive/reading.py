@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from moorlog.archive import segment
+from moorlog.archive import key_file, segment
 from moorlog.archive.bucket import Bucket
-from moorlog.archive.segment import KeyFile, Segment
+from moorlog.archive.segment import Segment
 from moorlog.crypto.keys import RootSecret
 from moorlog.errors import DamageError
 
@@ -18,20 +18,17 @@ def names(bucket: Bucket, folder: str) -> Iterator[str]:
 
 
 def read_segment(bucket: Bucket, name: str, secret: RootSecret | None) -> Segment | None:
-    data = _get(bucket, name)
+    data = get(bucket, name)
     if not segment.is_intact(name, data):
         raise DamageError("it is corrupt: it does not match the hash in its name")
-    return segment.unpack(data, Segment, secret) if secret else None
+    return segment.unpack(data, secret) if secret else None
 
 
-def read_key_file(bucket: Bucket, name: str, secret: RootSecret | None) -> KeyFile | None:
-    data = _get(bucket, name)
-    if not segment.is_whole(data):
-        raise DamageError("it is corrupt: it does not match the hash at its end")
-    return segment.unpack(data, KeyFile, secret) if secret else None
+def read_key_file(bucket: Bucket, name: str, secret: RootSecret) -> key_file.KeyFile:
+    return key_file.unpack(get(bucket, name), secret)
 
 
-def _get(bucket: Bucket, name: str) -> bytes:
+def get(bucket: Bucket, name: str) -> bytes:
     if (data := bucket.get(name)) is None:
         raise DamageError("it is missing")
     return data

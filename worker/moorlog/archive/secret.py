@@ -80,7 +80,6 @@ def check_same(ours: WrappedSecret, theirs: WrappedSecret) -> None:
 
 
 def generate(master_keys: MasterKeys) -> WrappedSecret:
-    secret = os.urandom(KEY_SIZE)
-    public = bytes(private_key(RootSecret(secret)).public_key)
-    wrapped = master_keys.wrap(master_keys.current_id, secret, bound_to=public)
-    return WrappedSecret(master_keys.current_id, wrapped, public)
+    secret = RootSecret(os.urandom(KEY_SIZE))
+    public = bytes(private_key(secret).public_key)
+    return WrappedSecret.wrap(secret, public, master_keys, master_keys.current_id)

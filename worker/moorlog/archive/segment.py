@@ -5,6 +5,7 @@ They are encrypted to a public key. The worker can write them; only the master k
 
 from datetime import UTC, datetime
 from hashlib import sha256
+from os import urandom
 from typing import TypeVar
 
 import msgspec
@@ -12,8 +13,7 @@ from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
 from moorlog.archive import formats
-from moorlog.crypto.keys import RootSecret, WrappedKey
-from moorlog.crypto.names import Name
+from moorlog.crypto.keys import RootSecret
 from moorlog.errors import DamageError, MoorlogError
 from moorlog.proof.tree import Span
 from moorlog.store.api_keys import ApiKey
@@ -27,8 +27,9 @@ SEGMENTS = "segments"
 KEYS = "keys"
 
 _MAGIC = b"moorlog"
-_VERSION = 1
 _DIGEST_SIZE = 32
+
+T = TypeVar("T")
 
 
 class ForeignError(DamageError):
@@ -54,44 +55,46 @@ class Run(msgspec.Struct, frozen=True):
 
 
 class Segment(msgspec.Struct, frozen=True):
-    """What one step of a sweep archived. It never changes."""
+    """What one step of a sweep archived. It never changes, so it holds no key."""
 
     deployment: Deployment | None = None  # None until the worker has met the cluster
     runs: list[Run] = []
     batches: list[Finalized] = []
     api_keys: list[ApiKey] = []
-    writes_off: list[str] = []  # lost or corrupt segments, which nobody need look for again
+    writes_off: list[str] = []  # segments that are lost or replaced, and need not be looked for
     suspensions: list[Suspension] = []
     tenants: list[Tenant] = []
+    key_file: str | None = None  # its name. Release 0.1 gave it the segment's own
 
     @property
     def record_count(self) -> int:
         return len(self.batches) + len(self.api_keys) + len(self.suspensions) + len(self.tenants)
 
 
-class KeyFile(msgspec.Struct, frozen=True):
-    """The data keys that came with one segment. Rotating the master key rewrites it.
-
-    Users' names are here too, and not in the segment, which would hold them for ever.
-    """
-
-    keys: list[WrappedKey]
-    names: list[Name] = []
-
-
-T = TypeVar("T", Segment, KeyFile)
-_FORMATS: dict[type, type] = {Segment: formats.Segment, KeyFile: formats.KeyFile}
-
-
 def private_key(secret: RootSecret) -> PrivateKey:
     return PrivateKey(secret.key("archive key"))
 
 
-def pack(contents: Segment | KeyFile, public_key: bytes) -> bytes:
-    box = SealedBox(PublicKey(public_key))
-    plain = msgspec.msgpack.encode(formats.convert(contents, _FORMATS[type(contents)]))
-    body = _MAGIC + bytes([_VERSION]) + box.encrypt(plain)
+def pack(segment: Segment, public_key: bytes) -> bytes:
+    return frame(1, seal(formats.convert(segment, formats.Segment), public_key))
+
+
+def unpack(data: bytes, secret: RootSecret) -> Segment:
+    _, sealed = unframe(data, newest_version=1)
+    return formats.convert(unseal(sealed, formats.Segment, secret), Segment)
+
+
+def frame(version: int, payload: bytes) -> bytes:
+    body = _MAGIC + bytes([version]) + payload
     return body + sha256(body).digest()
+
+
+def unframe(data: bytes, newest_version: int) -> tuple[int, bytes]:
+    """The version and the payload. The hash is for `is_whole` to check."""
+    version = int.from_bytes(data[len(_MAGIC) : len(_MAGIC) + 1])
+    if not data.startswith(_MAGIC) or not 1 <= version <= newest_version:
+        raise DamageError("it is damaged, or was written by a newer release")
+    return version, data[len(_MAGIC) + 1 : -_DIGEST_SIZE]
 
 
 def is_whole(data: bytes) -> bool:
@@ -99,30 +102,43 @@ def is_whole(data: bytes) -> bool:
     return data.endswith(sha256(memoryview(data)[:-_DIGEST_SIZE]).digest())
 
 
-def unpack(data: bytes, shape: type[T], secret: RootSecret) -> T:
-    version, sealed = data[len(_MAGIC) : len(_MAGIC) + 1], data[len(_MAGIC) + 1 : -_DIGEST_SIZE]
-    if not data.startswith(_MAGIC) or version != bytes([_VERSION]):
-        raise DamageError("it is damaged, or was written by a newer release")
+def seal(contents: msgspec.Struct, public_key: bytes) -> bytes:
+    return SealedBox(PublicKey(public_key)).encrypt(msgspec.msgpack.encode(contents))
+
+
+def unseal(sealed: bytes, shape: type[T], secret: RootSecret) -> T:
     try:
         plain = SealedBox(private_key(secret)).decrypt(sealed)
     except CryptoError:
         raise ForeignError("it is sealed to another deployment's key") from None
     try:
-        return formats.convert(msgspec.msgpack.decode(plain, type=_FORMATS[shape]), shape)
+        return msgspec.msgpack.decode(plain, type=shape)
     except msgspec.DecodeError:
         raise MoorlogError(
             "an archive object decrypts, but is not in this release's format"
         ) from None
 
 
-def name_segment(data: bytes) -> str:
+def name_segment(data: bytes, replaced: str | None = None) -> str:
     """Names sort by time, and end in the segment's SHA-256, so checking one needs no key."""
-    return f"{SEGMENTS}/{datetime.now(UTC):%Y/%m/%d/%H%M%S.%f}-{sha256(data).hexdigest()}"
+    return _name(SEGMENTS, sha256(data).hexdigest(), replaced)
+
+
+def name_key_file(replaced: str | None = None) -> str:
+    """The one that comes with the successor of a `replaced` segment always gets the same name."""
+    return _name(KEYS, sha256(replaced.encode() if replaced else urandom(32)).hexdigest(), replaced)
 
 
 def is_intact(segment_name: str, data: bytes) -> bool:
     return segment_name.endswith(sha256(data).hexdigest())
 
 
-def key_file_name(segment_name: str) -> str:
+def old_key_file_name(segment_name: str) -> str:
     return KEYS + segment_name.removeprefix(SEGMENTS)
+
+
+def _name(folder: str, ending: str, replaced: str | None) -> str:
+    time = f"/{datetime.now(UTC):%Y/%m/%d/%H%M%S.%f}"
+    if replaced:
+        time = replaced.removeprefix(SEGMENTS).rpartition("-")[0]
+    return f"{folder}{time}-{ending}"

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from moorlog.archive import ownership, reading, secret
+from moorlog.archive import erasure_key, ownership, reading, secret
 from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import SEGMENTS
 from moorlog.crypto.keys import MasterKeys, RootSecret
@@ -50,9 +50,9 @@ def start(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deploym
     ownership.claim(bucket, here)
     if secret.read(bucket) is None:
         secret.write(bucket, keys.read_secret(db) or secret.generate(master_keys))
-    if keys.read_secret(db) is None:
-        secret.adopt(db, bucket, master_keys)
-    secret.public_key(db, bucket)  # raises if another `init` wrote a different secret meanwhile
+    ours = keys.read_secret(db) or secret.adopt(db, bucket, master_keys)
+    # This raises if another `init` wrote a different secret meanwhile.
+    erasure_key.publish(db, bucket, ours.unwrap(master_keys))
 
 
 def _first_writer(bucket: Bucket, opened: RootSecret) -> Deployment | None:

@@ -1,25 +1,27 @@
 """Reading the whole archive into the scratch tables, one object at a time."""
 
+from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, count
 from uuid import UUID
 
 from msgspec.structs import astuple
 
-from moorlog.archive import ownership, reading
-from moorlog.archive.segment import KEYS, SEGMENTS, ForeignError, Run, key_file_name
+from moorlog.archive import key_file, ownership, reading
+from moorlog.archive.segment import KEYS, SEGMENTS, ForeignError, Run, old_key_file_name
 from moorlog.audit.guesses import nearby_owner, parse_owner
 from moorlog.audit.rows import key_fault
 from moorlog.audit.session import Session
 from moorlog.audit.tenants import decrypts
 from moorlog.chain.errors import WrongClusterError
-from moorlog.crypto.hashes import user_id_of
+from moorlog.crypto.envelope import is_sound
+from moorlog.crypto.hashes import key_tag, user_id_of
 from moorlog.crypto.keys import RootSecret
 from moorlog.crypto.names import Name
 from moorlog.errors import DamageError
 from moorlog.store import deployment, segments
 from moorlog.store.deployment import Deployment
-from moorlog.store.scratch import objects, tables
+from moorlog.store.scratch import erasures, objects, tables
 from moorlog.store.scratch.tables import CopyBuffer
 from moorlog.store.tenants import Tenant
 
@@ -60,6 +62,11 @@ class ArchiveReader:
         for done in range(0, total, _OBJECTS_AT_ONCE):
             self._read_some(done, total)
         objects.drop_what_is_not_ours(self._db)
+        for name in erasures.suspect_files(self._db):
+            with suppress(DamageError):
+                erasures.keep_slots(
+                    self._db, name, key_file.tags_in(reading.get(self._bucket, name))
+                )
 
     def _refuse_anothers_archive(self) -> None:
         """One that two deployments wrote to, as release 0.1 allowed, is read by either."""
@@ -75,25 +82,33 @@ class ArchiveReader:
             try:
                 (self._read_key_file if name.startswith(KEYS) else self._read_segment)(name)
             except ForeignError as error:
-                segment = SEGMENTS + name.removeprefix(KEYS).removeprefix(SEGMENTS)
-                if segments.has(self._db, segment):  # so something has replaced our own
+                if segments.has(self._db, name):  # so something has replaced our own
                     fault = str(error)
                 else:
-                    objects.mark_foreign(self._db, [name, key_file_name(segment)], str(error))
+                    objects.mark_foreign(self._db, [name, old_key_file_name(name)], str(error))
             except DamageError as error:
                 fault = str(error)
             objects.mark_read(self._db, name, fault)
             self._session.on_progress("Reading the archive", number, total)
 
     def _read_key_file(self, name: str) -> None:
-        if (file := reading.read_key_file(self._bucket, name, self.secret)) is None:
-            return
+        data = reading.get(self._bucket, name)
+        with CopyBuffer(self._db, "slots") as slots:
+            if self.secret is None:
+                for tag in key_file.tags_in(data):
+                    slots.add(name, tag, None, None, None, None)
+                return
+            file = key_file.unpack(data, self.secret)
+            for held in file.memory_keys:
+                if is_sound(held.data_key_id, held.wrapped):
+                    slots.add(name, key_tag(held.user_id, held.leaf_hash), *held)
         with CopyBuffer(self._db, "archived_keys") as keys:
             for key in file.keys:
                 keys.add(name, not key_fault(key, self._session.site.master_keys), *astuple(key))
         with CopyBuffer(self._db, "archived_names") as names:
-            for each in filter(self._decrypts, file.names):
-                names.add(name, *astuple(each))
+            for each in file.names:
+                if each.encrypted is None or self._decrypts(each):
+                    names.add(name, key_file.user_of(each), *astuple(each))
 
     def _decrypts(self, record: Tenant | Name) -> bool:
         return self.secret is not None and decrypts(record, self.secret)
@@ -106,6 +121,7 @@ class ArchiveReader:
             if writer != self.here:
                 raise ForeignError(f"it is from another deployment, with {writer}")
 
+        objects.note_key_file(self._db, name, segment.key_file or old_key_file_name(name))
         user_ids = [self._user_of(each) for each in segment.runs]
         with CopyBuffer(self._db, "copies") as copies, CopyBuffer(self._db, "runs") as runs:
             for each, user_id, number in zip(

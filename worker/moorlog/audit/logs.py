@@ -7,15 +7,17 @@ from typing import NamedTuple
 from uuid import UUID
 
 from moorlog.audit import accounts
-from moorlog.audit.rows import key_fault, keyring_of, row_fault
+from moorlog.audit.rows import erasure_in, has_right_labels, judge_row, key_fault, keyring_of
 from moorlog.audit.session import Session
+from moorlog.crypto.envelope import Keyring
 from moorlog.crypto.hashes import owner_of
 from moorlog.crypto.keys import MasterKeys, WrappedKey
+from moorlog.crypto.labels import Labeller
 from moorlog.proof.tree import EMPTY_ROOT, HASH_SIZE, Frontier, in_rows, split_hashes
 from moorlog.store import keys, memories, tiles, users
 from moorlog.store.database import per_log
 from moorlog.store.memories import Row
-from moorlog.store.scratch import findings, logs, tables
+from moorlog.store.scratch import erasures, findings, logs, tables
 from moorlog.store.scratch.logs import StoredLog
 
 _ROWS_BETWEEN_REPORTS = 1_000
@@ -32,7 +34,7 @@ class _Batch(NamedTuple):
     state: str
 
 
-def check_logs(session: Session) -> None:
+def check_logs(session: Session, labeller: Labeller | None) -> None:
     """The chain was read first, and each page is one snapshot, so live work raises no alarm."""
     db, seen = session.db, count(1)
     with db.begin():
@@ -51,13 +53,18 @@ def check_logs(session: Session) -> None:
             page, wrapped = [log.user_id for log in stored], keys.by_user(db, page)
             scans = memories.scan(db, page), logs.scan_batches(db, page), logs.scan_tiles(db, page)
             parts = (per_log(scan, page) for scan in scans)
+            records, erasing = tables.CopyBuffer(db, "records"), []
             for log, rows, batches, its_tiles in zip(stored, *parts, strict=True):
                 report = partial(findings.add, db, user_id=log.user_id)
-                check = _LogCheck(log, list(map(_Batch._make, batches)), report)
+                check = _LogCheck(log, list(map(_Batch._make, batches)), report, records, labeller)
                 leaves = check.rows(counted(rows), wrapped[log.user_id], session.site.master_keys)
                 roots_agree = check.tree(leaves, {(n, at): row for n, at, row in its_tiles})
                 check.bookkeeping()
                 verdicts.add(log.user_id, log.length, roots_agree)
+                erasing += [log.user_id] * check.has_erasures
+            if erasing:
+                records.flush()
+                erasures.check_rows(db, erasing, are_records_open=labeller is not None)
     with db.begin():
         logs.find_missing_users(db)
 
@@ -65,8 +72,17 @@ def check_logs(session: Session) -> None:
 class _LogCheck:
     """`report` takes a kind of finding, a detail, and perhaps the `span` that it concerns."""
 
-    def __init__(self, log: StoredLog, batches: list[_Batch], report: Callable[..., None]) -> None:
+    def __init__(
+        self,
+        log: StoredLog,
+        batches: list[_Batch],
+        report: Callable[..., None],
+        records: tables.CopyBuffer,
+        labeller: Labeller | None,
+    ) -> None:
         self._log, self._batches, self._report = log, batches, report
+        self._records, self._labeller = records, labeller
+        self.has_erasures = False
         self._first_bad_row: int | None = None
 
     def rows(
@@ -87,9 +103,8 @@ class _LogCheck:
             index, key_id = row.leaf_index, row.memory.data_key_id
             if index > reached:
                 self._report_rows("missing", "not in Postgres", reached, index)
-            if fault := row_fault(log.user_id, row, keyring, log.length):
-                self._report_rows(*fault, index, index + 1)
-            if key_id not in key_ids:
+            self._check_row(row, keyring)
+            if key_id not in key_ids and row.memory.has_sound_key:
                 first, before = keyless.get(key_id, (index, 0))
                 keyless[key_id] = first, before + 1
             if index == seen:
@@ -142,6 +157,21 @@ class _LogCheck:
             self._report("log", "its newest memories are not queued for the sweep")
         if log.stall:
             self._report("stalled", f"it is {log.stall}: {log.stall_reason}")
+
+    def _check_row(self, row: Row, keyring: Keyring) -> None:
+        user_id, index = self._log.user_id, row.leaf_index
+        opened, fault = judge_row(user_id, row, keyring, self._log.length)
+        self.has_erasures |= row.memory.is_record or row.erased_by is not None
+        if opened and row.memory.is_record:
+            erasures.add_record(self._records, user_id, row, erasure_in(opened))
+        if fault:
+            self._report_rows(*fault, index, index + 1)
+        elif (
+            opened
+            and self._labeller
+            and not has_right_labels(user_id, row.memory, opened, self._labeller)
+        ):
+            self._report("metadata", "its labels are not its metadata's", span=(index, index + 1))
 
     def _report_rows(self, kind: findings.Kind, detail: str, start: int, end: int) -> None:
         self._report(kind, detail, span=(start, end))

@@ -11,15 +11,17 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.anchoring.cluster import expect_cluster
+from moorlog.archive import erasure_key
 from moorlog.audit import warnings
 from moorlog.audit.accounts import list_accounts
 from moorlog.audit.archive import ArchiveReader
 from moorlog.audit.logs import check_logs
-from moorlog.audit.secret import Secrets
+from moorlog.audit.secret import Secrets, erasure_key_fault
 from moorlog.audit.session import OnProgress, Session, Site, open_session
 from moorlog.audit.tenants import check_tenants
+from moorlog.crypto.labels import Labeller
 from moorlog.store import clock, tallies
-from moorlog.store.scratch import findings, mirror, tables
+from moorlog.store.scratch import erasures, findings, mirror, tables
 
 _LISTED_FINDINGS = 10_000
 _LISTED_LOGS = 1_000
@@ -69,9 +71,12 @@ def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
         for place, fault in secrets.faults(master_keys):
             findings.add(db, "root_secret", fault, name=place)
     secret = secrets.choose(master_keys).unwrap(master_keys) if master_keys else None
+    with db.begin():
+        if wrong := erasure_key_fault(db, site.bucket, secret):
+            findings.add(db, "root_secret", wrong, name=erasure_key.NAME)
     here = expect_cluster(site.engine, site.gateway, site.program)
     list_accounts(session)
-    check_logs(session)
+    check_logs(session, Labeller(secret) if secret else None)
 
     # The snapshot is taken after the listing, and whatever it calls archived is then read too. So
     # whatever either side holds, the other has had the time to get.
@@ -80,6 +85,7 @@ def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
     with tables.snapshot(db):
         archive.read_expected()
         mirror.compare(db, with_contents=secret is not None)
+        erasures.check_archive(db)
         if secret:
             check_tenants(db, secret)
     return archive

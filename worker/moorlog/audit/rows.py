@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from uuid import UUID
 
+from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
-from moorlog.crypto.envelope import DataKey, Envelope, Keyring, MetadataChangedError
+from moorlog.crypto.envelope import DataKey, Envelope, Keyring, MetadataChangedError, Opened
 from moorlog.crypto.keys import MasterKeys, WrappedKey, WrongMasterKeyError
+from moorlog.crypto.labels import Labeller
 from moorlog.errors import DamageError
+from moorlog.proof.erasure import Erasure
+from moorlog.proof.strict_json import parse_stored
 from moorlog.store.memories import Row
 from moorlog.store.scratch.findings import Kind
 
@@ -40,14 +44,13 @@ def keyring_of(
     return keyring
 
 
-def open_fault(memory: Envelope, keyring: Keyring) -> Fault | None:
+def try_open(memory: Envelope, keyring: Keyring) -> tuple[Opened | None, Fault | None]:
     try:
-        memory.open(keyring)
+        return memory.open(keyring), None
     except MetadataChangedError:
-        return "metadata", "its metadata is not what its leaf covers"
+        return None, ("metadata", "its metadata is not what its leaf covers")
     except DamageError as error:
-        return "altered", str(error)
-    return None
+        return None, ("altered", str(error))
 
 
 def written_index(user_id: UUID, row: Row) -> int:
@@ -55,12 +58,32 @@ def written_index(user_id: UUID, row: Row) -> int:
     return row.checksum ^ row.memory.checksum(user_id, 0)
 
 
-def row_fault(user_id: UUID, row: Row, keyring: Keyring, length: int) -> Fault | None:
-    """A row whose key is not in the keyring is judged by its checksum alone."""
-    if row.memory.data_key_id in keyring and (fault := open_fault(row.memory, keyring)):
-        return fault
+def judge_row(
+    user_id: UUID, row: Row, keyring: Keyring, length: int
+) -> tuple[Opened | None, Fault | None]:
+    """A row that is erased, or whose data key is not in the keyring, is judged by its checksum."""
+    memory, opened = row.memory, None
+    if not (memory.has_sound_key or row.is_erased):
+        return None, ("memory_key", "its key is gone or damaged, and no record erases it")
+    if memory.data_key_id in keyring:
+        opened, fault = try_open(memory, keyring)
+        if fault:
+            return None, fault
     if (written := written_index(user_id, row)) == row.leaf_index:
-        return None
+        return opened, None
     if 0 <= written < length:
-        return "swapped", f"its checksum says that it was written at index {written}"
-    return "altered", "it does not match the checksum that it was written with"
+        return opened, ("swapped", f"its checksum says that it was written at index {written}")
+    return opened, ("altered", "it does not match the checksum that it was written with")
+
+
+def has_right_labels(user_id: UUID, memory: Envelope, opened: Opened, labeller: Labeller) -> bool:
+    """The operator may have changed which members are plain, so only a false one is wrong."""
+    stored = memory.labels
+    right = labeller.corrected(user_id, opened.draft.metadata, stored)
+    if memory.version == 1 and not (stored.space_digest or stored.key_digest):
+        return stored.supersedes == right.supersedes  # the migration had no key to make digests
+    return right == (replace(stored, plain=right.plain) if stored.plain == b"{}" else stored)
+
+
+def erasure_in(opened: Opened) -> Erasure:
+    return Erasure.of(parse_stored(opened.draft.metadata.decode())) or Erasure()

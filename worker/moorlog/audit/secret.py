@@ -7,15 +7,15 @@ from typing import Self
 
 from sqlalchemy import Connection
 
+from moorlog.archive import erasure_key
 from moorlog.archive import secret as archived
 from moorlog.archive.bucket import Bucket
 from moorlog.audit.guesses import flips
-from moorlog.crypto.keys import MasterKeys, WrappedSecret, WrongMasterKeyError
+from moorlog.crypto import orders
+from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedSecret, WrongMasterKeyError
 from moorlog.errors import ArchiveError, DamageError
 from moorlog.store import keys
 
-# Half of a wrapped secret's bytes. Damage leaves one half alone, and wrapping it anew changes both.
-_HALF = 30
 _LONGEST_FILE = 1024
 _IF_MISSING = archived.MissingError.REMEDY
 
@@ -55,17 +55,26 @@ class Secrets:
                 raise WrongMasterKeyError  # a stale backup's key, which opens no key file
         if ours is None and self.file is None:
             raise ArchiveError(f"the archive has no {archived.NAME}: is this the right one?")
-        for copy in self._candidates():
-            if copy and opens(copy, master_keys):
-                return copy
+        if good := [copy for copy in (ours, theirs) if copy and opens(copy, master_keys)]:
+            return max(good, key=lambda copy: recency(copy, master_keys))
+        for guess in map(archived.decode, flips((self.file or b"")[:_LONGEST_FILE])):
+            if guess and opens(guess, master_keys):
+                return guess
         if any(copy and copy.master_key_id in master_keys for copy in (ours, theirs)):
             raise DamageError("every copy of the root secret is damaged")
         raise WrongMasterKeyError
 
-    def _candidates(self) -> Iterator[WrappedSecret | None]:
-        yield self.ours
-        yield self.theirs
-        yield from map(archived.decode, flips((self.file or b"")[:_LONGEST_FILE]))
+
+def recency(copy: WrappedSecret, master_keys: MasterKeys) -> tuple[bool, int]:
+    """A backup's copy may be from before a rotation, or be the short one of release 0.1."""
+    return copy.master_key_id == master_keys.current_id, len(copy.wrapped)
+
+
+def erasure_key_fault(db: Connection, bucket: Bucket, secret: RootSecret | None) -> str | None:
+    is_expected, found = keys.has_archived_erasure_key(db), erasure_key.read(bucket)
+    if found is None:
+        return "it is missing or unreadable, so no worker can erase" if is_expected else None
+    return "it is not this deployment's" if secret and found != orders.public_key(secret) else None
 
 
 def opens(copy: WrappedSecret | None, master_keys: MasterKeys) -> bool:
@@ -75,5 +84,7 @@ def opens(copy: WrappedSecret | None, master_keys: MasterKeys) -> bool:
 
 
 def _is_one_wrapping(one: WrappedSecret, other: WrappedSecret) -> bool:
+    """Damage leaves one half of the bytes alone, and wrapping it anew changes both."""
     a, b = one.wrapped, other.wrapped
-    return a[:_HALF] == b[:_HALF] or a[_HALF:] == b[_HALF:]
+    half = len(a) // 2
+    return a[:half] == b[:half] or a[half:] == b[half:]

@@ -1,6 +1,6 @@
 """What an audit or a restore works with."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -25,6 +25,7 @@ class Site:
     gateway: Gateway
     program: Program
     master_keys: MasterKeys | None = None
+    plain_metadata: Collection[str] = ()
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class KeyView(msgspec.Struct, frozen=True, rename="camel"):
     created_at: datetime
     revoked_at: datetime | None
     made_with: str | None
+    can_erase: bool
 
 
 class NewKey(KeyView, frozen=True, rename="camel"):
@@ -46,19 +47,31 @@ class KeyList(msgspec.Struct, frozen=True):
     next: str | None
 
 
-def create(vault: Vault, owner: Pubkey, grant: Grant | None = None) -> NewKey:
+def create(
+    vault: Vault, owner: Pubkey, grant: Grant | None = None, *, can_erase: bool = False
+) -> NewKey:
+    if can_erase and grant and not grant.can_erase:
+        raise grants.CannotEraseError
     with vault.engine.begin() as db:
-        return add(db, vault.secret, str(owner), grant)
+        return add(db, vault.secret, str(owner), grant, can_erase=can_erase)
 
 
-def add(db: Connection, secret: RootSecret, holder: str, grant: Grant | None = None) -> NewKey:
+def add(
+    db: Connection,
+    secret: RootSecret,
+    holder: str,
+    grant: Grant | None = None,
+    *,
+    can_erase: bool = False,
+) -> NewKey:
     """`holder` is an owner's key; or a tenant's id, which makes this a service key."""
     key_id = secrets.token_hex(8)
     key = f"{PREFIX}{key_id}_{secrets.token_hex(32)}"
-    digest, made_with = _digest(secret, holder, key), grant.key_id if grant else None
+    digest, made_with = _digest(secret, holder, key, can_erase), grant.key_id if grant else None
     access.lock(db, holder)
     grants.hold(db, grant)
-    if (added := api_keys.add(db, key_id, holder, digest, made_with, MAX_LIVE_KEYS)) is None:
+    added = api_keys.add(db, key_id, holder, digest, made_with, can_erase, MAX_LIVE_KEYS)
+    if added is None:
         raise InputError(f"an owner may have {MAX_LIVE_KEYS} keys at once: revoke one first")
     return NewKey(**msgspec.structs.asdict(_view(added)), key=key)
 
@@ -67,23 +80,23 @@ def id_of(key: str) -> str:
     return key.removeprefix(PREFIX).partition("_")[0]
 
 
-def holders_of(db: Connection, secret: RootSecret, keys: Iterable[str]) -> dict[str, str]:
-    """Whose each key is. One that is malformed, unknown or revoked is left out."""
+def look_up(db: Connection, secret: RootSecret, keys: Iterable[str]) -> dict[str, api_keys.ApiKey]:
+    """What is stored of each key. One that is malformed, unknown or revoked is left out."""
     ids = {key: parts[1] for key in set(keys) if (parts := _KEY.fullmatch(key))}
     live = api_keys.read_live(db, ids.values()) if ids else {}
     return {
-        key: held.owner
+        key: held
         for key, key_id in ids.items()
         if (held := live.get(key_id))
-        and hmac.compare_digest(held.digest, _digest(secret, held.owner, key))
+        and hmac.compare_digest(held.digest, _digest(secret, held.owner, key, held.can_erase))
     }
 
 
 def owner_of(vault: Vault, key: str) -> Pubkey | None:
     """None for a key that is malformed, unknown, revoked, or a tenant's."""
     with vault.connect() as db:
-        holder = holders_of(db, vault.secret, [key]).get(key)
-    return Pubkey.from_string(holder) if holder and not tenants.is_id(holder) else None
+        held = look_up(db, vault.secret, [key]).get(key)
+    return Pubkey.from_string(held.owner) if held and not tenants.is_id(held.owner) else None
 
 
 def list_keys(vault: Vault, owner: Pubkey | None) -> list[KeyView]:
@@ -124,11 +137,12 @@ def revoke(
         return api_keys.revoke(db, [key_id])
 
 
-def _digest(secret: RootSecret, owner: str, key: str) -> bytes:
-    """Keyed and bound to the owner, so that writing to Postgres alone opens nobody's log."""
-    return secret.digest("api key", f"{owner} {key}".encode())
+def _digest(secret: RootSecret, owner: str, key: str, can_erase: bool) -> bytes:
+    """Keyed, and bound to the owner and the right, so that writing to Postgres gains neither."""
+    return secret.digest("api key", f"{owner} {key}".encode() + b" erase" * can_erase)
 
 
 def _view(key: api_keys.ApiKey) -> KeyView:
     revoked_at = key.revoked_at and key.revoked_at.astimezone(UTC)
-    return KeyView(key.id, key.owner, key.created_at.astimezone(UTC), revoked_at, key.made_with)
+    created_at = key.created_at.astimezone(UTC)
+    return KeyView(key.id, key.owner, created_at, revoked_at, key.made_with, key.can_erase)

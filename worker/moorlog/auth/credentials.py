@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ from moorlog.protocol.owners import USER_HEADER
 from moorlog.settings import ApiSettings
 from moorlog.store import access
 from moorlog.store.access import Grant, TenantGrant
+from moorlog.store.api_keys import ApiKey
 from moorlog.store.tenants import is_id as is_tenant_id
 
 _PERCENT_ENCODED = re.compile("(?:[!-$&-~]|%[0-9A-Fa-f]{2})*")
@@ -52,11 +54,11 @@ class Authenticator:
     def check_all(self, requests: Sequence[Presented]) -> list[Verdict]:
         with self._vault.connect() as db:
             credentials = (each.credential for each in requests)
-            holders = api_keys.holders_of(db, self._vault.secret, credentials)
+            keys = api_keys.look_up(db, self._vault.secret, credentials)
             verdicts = []
             for request in requests:
                 try:
-                    grant = self._identify(db, request, holders.get(request.credential))
+                    grant = self._identify(db, request, keys.get(request.credential))
                     verdicts.append(Verdict(grant, None))
                 except Exception as refusal:  # whatever one caller sent must fail no other
                     verdicts.append(Verdict(None, refusal))
@@ -64,29 +66,40 @@ class Authenticator:
             known = {place: it.grant for place, it in enumerate(verdicts) if it.grant}
             standings = access.check_all(db, list(known.values())) if known else []
             over_limit: dict[str, RateLimitError] = {}
-            for (place, grant), (ended, tenant_id) in zip(known.items(), standings, strict=True):
+            for (place, grant), (ended, *user) in zip(known.items(), standings, strict=True):
                 if ended:  # first, so that an ended token can't use up its owner's turns
                     verdicts[place] = Verdict(grant, BY_SQLSTATE[ended]())
                 else:
-                    grant = self._join_tenant(grant, tenant_id, requests[place])
+                    grant = self._join_tenant(requests[place], grant, *user)
                     verdicts[place] = Verdict(grant, self._take_turns(db, grant, over_limit))
         return verdicts
 
     def _identify(
-        self, db: Connection, request: Presented, holder: str | None
+        self, db: Connection, request: Presented, key: ApiKey | None
     ) -> Grant | TenantGrant:
-        """`holder` is whose API key the credential is, if it is one."""
-        quota, key_id = self._settings.quota_bytes, api_keys.id_of(request.credential)
-        if holder and is_tenant_id(holder):
+        """`key` is what is stored of the credential, if that is an API key."""
+        granted = partial(Grant, quota_bytes=self._settings.quota_bytes)
+        if key and is_tenant_id(key.owner):
             if not request.user_headers:
-                return TenantGrant(holder, key_id)
-            owner = self._namespace(db, holder).owner_of(_name_in(request))
-            return Grant(owner, quota, key_id, tenant_id=holder, is_from_service_key=True)
-        if holder:
-            grant = Grant(Pubkey.from_string(holder), quota, key_id)
+                return TenantGrant(key.owner, key.id)
+            owner = self._namespace(db, key.owner).owner_of(_name_in(request))
+            return granted(
+                owner,
+                key_id=key.id,
+                tenant_id=key.owner,
+                is_from_service_key=True,
+                can_erase=key.can_erase,
+            )
+        if key:
+            grant = granted(Pubkey.from_string(key.owner), key_id=key.id, can_erase=key.can_erase)
         elif token := sessions.read(self._vault.master_keys, request.credential):
-            is_minted = token.key_id is not None
-            grant = Grant(token.owner, quota, token.key_id, token.id, is_from_service_key=is_minted)
+            grant = granted(
+                token.owner,
+                key_id=token.key_id,
+                sign_in_id=token.id,
+                is_from_service_key=token.key_id is not None,
+                can_erase=token.can_erase,
+            )
         else:
             raise CredentialError
         if request.user_headers:
@@ -100,14 +113,14 @@ class Authenticator:
         return self._namespaces[tenant_id]
 
     def _join_tenant(
-        self, grant: Grant | TenantGrant, user_of: str | None, request: Presented
+        self, request: Presented, grant: Grant | TenantGrant, user_of: str | None, has_name: bool
     ) -> Grant | TenantGrant:
         """`user_of` is the tenant that has the grant's owner among its users, if any has."""
         if isinstance(grant, TenantGrant):
             return grant
         if grant.tenant_id is None:  # a user's own key or token counts against their tenant too
             return replace(grant, tenant_id=user_of)
-        if user_of is None:
+        if not has_name:
             namespace = self._namespaces[grant.tenant_id]
             name = namespace.encrypt_name(self._vault.secret, _name_in(request))
             return replace(grant, new_name=name)

@@ -15,6 +15,7 @@ from moorlog.errors import MoorlogError
 from moorlog.memory.grants import SuspendedError
 from moorlog.settings import ApiSettings
 from moorlog.store import sign_ins, suspensions
+from moorlog.store.access import Grant
 
 _ALGORITHM = "HS256"
 
@@ -29,6 +30,7 @@ class SignIn(NamedTuple):
     owner: Pubkey
     id: UUID
     key_id: str | None
+    can_erase: bool
 
 
 class SignUpClosedError(MoorlogError):
@@ -53,13 +55,13 @@ def start(
     master_keys: MasterKeys,
     owner: Pubkey,
     seconds: float,
-    key_id: str | None = None,
+    made_by: Grant | None = None,
 ) -> Session:
-    """A token that is made with a service key names it in `key_id`, and ends with it."""
+    """A token that a service key makes names that key, ends with it, and may do no more."""
     expires_at = (datetime.now(UTC) + timedelta(seconds=seconds)).replace(microsecond=0)
     claims = {"sub": str(owner), "exp": expires_at, "jti": sign_ins.start(db, expires_at).hex}
-    if key_id:
-        claims["key"] = key_id
+    if made_by:
+        claims |= {"key": made_by.key_id, "erase": made_by.can_erase}
     token = jwt.encode(claims, master_keys.session_keys[0], _ALGORITHM)
     return Session(token, str(owner), expires_at)
 
@@ -70,5 +72,6 @@ def read(master_keys: MasterKeys, token: str) -> SignIn | None:
         with suppress(jwt.PyJWTError):
             required = ["exp", "sub", "jti"]
             claims = jwt.decode(token, key, [_ALGORITHM], options={"require": required})
-            return SignIn(Pubkey.from_string(claims["sub"]), UUID(claims["jti"]), claims.get("key"))
+            owner, can_erase = Pubkey.from_string(claims["sub"]), claims.get("erase", True)
+            return SignIn(owner, UUID(claims["jti"]), claims.get("key"), can_erase)
     return None

@@ -34,7 +34,12 @@ class Credentials(msgspec.Struct, frozen=True, rename="camel"):
 
 
 def create(
-    vault: Vault, label: str, max_users: int = DEFAULT_MAX_USERS, max_bytes: int | None = None
+    vault: Vault,
+    label: str,
+    max_users: int = DEFAULT_MAX_USERS,
+    max_bytes: int | None = None,
+    *,
+    can_erase: bool = False,
 ) -> Credentials:
     if not _LABEL.fullmatch(label):
         raise InputError("a tenant is called by 1 to 64 letters, digits, dots, - and _")
@@ -44,14 +49,14 @@ def create(
     with vault.engine.begin() as db:
         if not tenants.add(db, tenant_id, label, encrypted, max_users, max_bytes):
             raise InputError(f"{label} exists already: `moorlog tenant key` gives it another key")
-        key = api_keys.add(db, vault.secret, tenant_id)
+        key = api_keys.add(db, vault.secret, tenant_id, can_erase=can_erase)
     return Credentials(namespace.key.hex(), key.id, key.key)
 
 
-def add_key(vault: Vault, label: str) -> Credentials:
+def add_key(vault: Vault, label: str, *, can_erase: bool = False) -> Credentials:
     namespace = open_namespace(vault, label)
     with vault.engine.begin() as db:
-        key = api_keys.add(db, vault.secret, namespace.tenant_id)
+        key = api_keys.add(db, vault.secret, namespace.tenant_id, can_erase=can_erase)
     return Credentials(namespace.key.hex(), key.id, key.key)
 
 

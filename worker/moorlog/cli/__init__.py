@@ -31,12 +31,14 @@ COMMANDS = {
     "status": ("status:status", "Show the backlog, and why anything is stalled."),
     "import": ("memories:import_", "Append the memories in a file."),
     "export": ("memories:export", "Print an owner's memories."),
+    "erase": ("erase:erase", "Destroy memories for good."),
     "prove": ("memories:prove", "Print the proof bundle of one memory."),
     "verify": ("verify:verify", "Check a proof bundle, a whole log or evidence against the chain."),
     "witness": ("witness:witness", "Follow a shared ledger, and prove any rewrite."),
     "audit": ("audit:audit", "Reconcile Postgres, the archive and the chain."),
     "restore": ("restore:restore", "Rebuild or mend Postgres from the archive and the chain."),
     "rotate": ("rotate:rotate", "Replace the master key or the authority."),
+    "reencrypt": ("reencrypt:reencrypt", "Bring what 0.1 stored to the form that can be erased."),
 }
 
 

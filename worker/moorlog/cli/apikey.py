@@ -6,7 +6,7 @@ from solders.pubkey import Pubkey
 from moorlog.auth import api_keys
 from moorlog.cli.opening import open_vault
 from moorlog.cli.owners import owner_options
-from moorlog.cli.terminal import json_option, print_json
+from moorlog.cli.terminal import can_erase_option, json_option, print_json
 from moorlog.errors import InputError
 from moorlog.settings import VaultSettings
 
@@ -18,10 +18,11 @@ def apikey() -> None:
 
 @apikey.command()
 @owner_options("Whose log the key opens.", required=True, registers=True)
+@can_erase_option
 @json_option
-def create(owner: Pubkey, as_json: bool) -> None:
+def create(owner: Pubkey, can_erase: bool, as_json: bool) -> None:
     """Print a new key, this once. Its owner may sign in from now on, even with sign-up closed."""
-    created = api_keys.create(open_vault(VaultSettings.load()), owner)
+    created = api_keys.create(open_vault(VaultSettings.load()), owner, can_erase=can_erase)
     if as_json:
         print_json(created)
     else:
@@ -38,7 +39,7 @@ def list_(owner: Pubkey | None, as_json: bool) -> None:
         print_json({"keys": keys})
         return
     for key in keys:
-        state = "revoked" if key.revoked_at else "live"
+        state = "revoked" if key.revoked_at else "live" + ", can erase" * key.can_erase
         click.echo(f"{key.id}  {key.owner:44}  {key.created_at:%Y-%m-%dT%H:%M:%SZ}  {state}")
 
 

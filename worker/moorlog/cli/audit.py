@@ -16,13 +16,19 @@ from moorlog.chain.gateway import Gateway
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import console, json_option, print_json, progress_bars
 from moorlog.crypto.keys import MasterKeys
-from moorlog.settings import ArchiveSettings, ChainSettings, DatabaseSettings, MasterKey
+from moorlog.settings import (
+    ArchiveSettings,
+    ChainSettings,
+    DatabaseSettings,
+    MasterKey,
+    MetadataSettings,
+)
 
 _SHOWN_LOGS = 20
 _COLOURS = {"anchored": "green", "pending": "yellow", "damaged": "red"}
 
 
-class AuditSettings(DatabaseSettings, ArchiveSettings, ChainSettings):
+class AuditSettings(DatabaseSettings, ArchiveSettings, ChainSettings, MetadataSettings):
     master_key: MasterKey | None = None
     previous_master_key: MasterKey | None = None
 
@@ -51,7 +57,7 @@ def open_site(settings: AuditSettings) -> Iterator[Site]:
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
     with Gateway.of(settings) as gateway:
         master_keys = MasterKeys(key, previous) if key else None
-        yield Site(engine, bucket, gateway, settings.program, master_keys)
+        yield Site(engine, bucket, gateway, settings.program, master_keys, settings.plain_metadata)
 
 
 @contextmanager
@@ -59,7 +65,7 @@ def stages() -> Iterator[OnProgress]:
     with progress_bars() as bars:
         bar = bars.add_task("Starting", total=None)
         yield lambda stage, done, total: bars.update(
-            bar, description=stage, completed=done, total=total
+            bar, description=stage, completed=done, total=total or None
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
@@ -77,7 +77,10 @@ def import_(
             watched = bars.wrap_file(file, size, description="Checking") if size else file
             once = lru_cache(maxsize=100)(_note)
             records = read_records(watched, destination, source=source, zone=time_zone, note=once)
-            plan = cleanup.enter_context(plan_import(vault, records))
+            waiting = partial(_note, "waiting for another import to end")
+            plan = cleanup.enter_context(plan_import(vault, records, waiting))
+        if plan.erased:
+            _note(f"left out {counted(plan.erased)} that the file gives as erased")
         if plan.missing_successors:
             count = counted(plan.missing_successors)
             _note(f"what superseded {count} of the file is neither in the file nor in the log")
@@ -145,7 +148,7 @@ def prove(owner: Pubkey, index: int) -> None:
     vault = open_vault(settings)
     if index >= (total := _count(vault, owner)):
         raise InputError(f"there is no index {index}: the log of {owner} holds {counted(total)}")
-    (view,) = reading.read_page(vault, owner, index, 1)
+    view = reading.whole(reading.read_page(vault, owner, index, 1)[0])
     with Gateway.of(settings) as gateway:
         bundle = proving.prove(vault, gateway, settings.program, owner, view)
     click.echo(bundle.to_json().encode())

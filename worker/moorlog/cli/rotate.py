@@ -3,11 +3,11 @@
 import click
 from solders.pubkey import Pubkey
 
-from moorlog.archive.bucket import open_bucket
 from moorlog.chain.gateway import Gateway
-from moorlog.cli.opening import open_vault
-from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar
+from moorlog.cli.reencrypt import start_rekeying
+from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.errors import InputError, MoorlogError
+from moorlog.memory.importing import counted
 from moorlog.ops.rotation import rotate_authority, rotate_master_key
 from moorlog.settings import AdminSettings, ChainSettings, Signer, VaultSettings
 
@@ -24,7 +24,7 @@ def rotate() -> None:
 @rotate.command("master-key")
 @json_option
 def master_key(as_json: bool) -> None:
-    """Rewrap every key, in Postgres and in the archive, under MOORLOG_MASTER_KEY.
+    """Replace every data key by one under MOORLOG_MASTER_KEY, in Postgres and in the archive.
 
     First give every process that has the master key the new one as MOORLOG_MASTER_KEY, and the old
     one as MOORLOG_PREVIOUS_MASTER_KEY. Once this exits 0, the old one can be discarded.
@@ -34,13 +34,15 @@ def master_key(as_json: bool) -> None:
         raise InputError(
             "set MOORLOG_MASTER_KEY to the new key, and MOORLOG_PREVIOUS_MASTER_KEY to the old"
         )
-    vault, bucket = open_vault(settings), open_bucket(settings.archive_url)
-    with progress_bar("Rewrapping") as advance:
-        report = rotate_master_key(vault.engine, bucket, vault.master_keys, advance)
+    with start_rekeying(settings) as work:
+        report = rotate_master_key(work)
     if as_json:
         print_json(report)
     else:
-        click.echo(f"Rewrapped {report.data_keys:,} data keys and {report.key_files:,} key files.")
+        click.echo(
+            f"Rewrapped the keys of {counted(report.memories)} and {report.key_files:,} key files, "
+            f"and destroyed {report.data_keys:,} data keys."
+        )
         click.echo("\n".join(report.problems) or "The previous master key is no longer needed.")
     if report.problems:
         raise MoorlogError("keep the previous master key: run `moorlog restore`, then this again")

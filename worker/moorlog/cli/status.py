@@ -97,6 +97,10 @@ def _summary(report: Status) -> Table:
     table = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
     table.add_row("Memories", f"{report.memories:,} in {report.users:,} logs")
     table.add_row("Backlog", backlog if report.unanchored_leaves else "none")
+    erasures = report.pending_erasures
+    table.add_row(
+        "Erasures", f"{erasures:,} not in the archive yet" if erasures else "none waiting"
+    )
     table.add_row("Batches", ", ".join(f"{n:,} {state}" for state, n in report.batches.items()))
     if ledger := report.ledger:
         on_chain = "?" if ledger.chain_count is None else f"{ledger.chain_count:,}"

@@ -6,7 +6,7 @@ from rich.table import Column, Table
 from moorlog.auth import tenants
 from moorlog.auth.tenants import DEFAULT_MAX_USERS, Credentials
 from moorlog.cli.opening import open_database, open_vault
-from moorlog.cli.terminal import console, json_option, print_json
+from moorlog.cli.terminal import can_erase_option, console, json_option, print_json
 from moorlog.errors import InputError
 from moorlog.settings import DatabaseSettings, VaultSettings
 from moorlog.store import suspensions
@@ -37,19 +37,25 @@ def tenant() -> None:
     help=_USERS_HELP,
 )
 @_max_bytes_option
+@can_erase_option
 @json_option
-def create(label: str, max_users: int, max_bytes: int | None, as_json: bool) -> None:
+def create(
+    label: str, max_users: int, max_bytes: int | None, can_erase: bool, as_json: bool
+) -> None:
     """Print a new tenant's namespace and service key. The key is never shown again."""
     vault = open_vault(VaultSettings.load())
-    _print_credentials(tenants.create(vault, label, max_users, max_bytes), as_json)
+    credentials = tenants.create(vault, label, max_users, max_bytes, can_erase=can_erase)
+    _print_credentials(credentials, as_json)
 
 
 @tenant.command()
 @_label_argument
+@can_erase_option
 @json_option
-def key(label: str, as_json: bool) -> None:
+def key(label: str, can_erase: bool, as_json: bool) -> None:
     """Print the namespace and one more service key. `moorlog apikey revoke` ends an old one."""
-    _print_credentials(tenants.add_key(open_vault(VaultSettings.load()), label), as_json)
+    vault = open_vault(VaultSettings.load())
+    _print_credentials(tenants.add_key(vault, label, can_erase=can_erase), as_json)
 
 
 @tenant.command("list")

@@ -22,6 +22,7 @@ def key(text: str) -> Pubkey:
 
 KEY = click.types.convert_type(key)  # `--help` calls it by the function's name
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+can_erase_option = click.option("--can-erase", is_flag=True, help="Let the key erase memories.")
 
 
 def print_json(report: object) -> None:

@@ -1,4 +1,7 @@
-"""The key hierarchy: the master key wraps the root secret, and each user's data keys."""
+"""The key hierarchy: the master key wraps the root secret, and each user's data keys.
+
+A data key wraps the key of each of its user's memories; `envelope.py` does that.
+"""
 
 import hmac
 import os
@@ -17,6 +20,8 @@ from moorlog.errors import DamageError, MoorlogError
 
 KEY_SIZE = 32
 IV_SIZE = 12
+
+_STORED_KEYS = ("seed", "archive key", "api key", "request key", "ingest key", "oidc owner")
 
 
 class WrongMasterKeyError(MoorlogError):
@@ -63,15 +68,23 @@ class MasterKeys:
 
 
 class RootSecret:
-    """A random secret that outlives rotations and restores, and the keys that derive from it."""
+    """A random secret that outlives rotations and restores, and the keys that derive from it.
 
-    def __init__(self, secret: bytes) -> None:
-        self._secret = secret
-        self._keys: dict[str, bytes] = {}
+    Release 0.1 stored 32 bytes, and derived from them the salts of imported and ingested memories.
+    Those would confirm a guess at a memory that is erased. So what is stored now is `narrowed`: the
+    keys of that release that are still in use, and a seed for all others.
+    """
+
+    def __init__(self, stored: bytes) -> None:
+        if len(stored) == KEY_SIZE:
+            stored = b"".join(derive(stored, purpose) for purpose in _STORED_KEYS)
+        self.narrowed = stored
+        keys = (stored[at : at + KEY_SIZE] for at in range(0, len(stored), KEY_SIZE))
+        self._keys = dict(zip(_STORED_KEYS, keys, strict=True))
 
     def key(self, purpose: str) -> bytes:
         if purpose not in self._keys:
-            self._keys[purpose] = derive(self._secret, purpose)
+            self._keys[purpose] = derive(self._keys["seed"], purpose)
         return self._keys[purpose]
 
     def digest(self, purpose: str, message: bytes) -> bytes:
@@ -80,11 +93,18 @@ class RootSecret:
 
 
 class WrappedSecret(msgspec.Struct, frozen=True):
-    """The root secret. Its `master_key_id` also says which master key wraps new data keys."""
+    """The root secret. A data key that another master key wraps is retired: it wraps no more."""
 
     master_key_id: bytes
     wrapped: bytes
     archive_public_key: bytes
+
+    @classmethod
+    def wrap(
+        cls, secret: RootSecret, public_key: bytes, master_keys: MasterKeys, master_key_id: bytes
+    ) -> Self:
+        wrapped = master_keys.wrap(master_key_id, secret.narrowed, public_key)
+        return cls(master_key_id, wrapped, public_key)
 
     def unwrap(self, master_keys: MasterKeys) -> RootSecret:
         secret = master_keys.unwrap(self.master_key_id, self.wrapped, self.archive_public_key)

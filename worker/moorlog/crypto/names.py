@@ -22,10 +22,11 @@ class Name(msgspec.Struct, frozen=True):
 
     owner: str
     tenant_id: str
-    encrypted: bytes
+    encrypted: bytes | None  # None once it is erased
 
     def open(self, secret: RootSecret) -> str:
-        return _decrypt(secret, self.encrypted, "user's name", self.tenant_id, self.owner).decode()
+        bound_to = self.tenant_id, self.owner
+        return _decrypt(secret, self.encrypted or b"", "user's name", *bound_to).decode()
 
 
 class Namespace:

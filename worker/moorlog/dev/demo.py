@@ -78,7 +78,7 @@ class Demo:
 
     def _verify(self, owner: Pubkey) -> Bundle:
         program = self.settings.program
-        (view,) = reading.read_page(self.vault, owner, 0, 1)
+        view = reading.whole(reading.read_page(self.vault, owner, 0, 1)[0])
         bundle = proving.prove(self.vault, self.gateway, program, owner, view)
         verified = verify_bundle(bundle, self.gateway, program, owner)
         self._say(repr(view.content[:80]))
@@ -123,7 +123,7 @@ class Demo:
             raise MoorlogError(f"the program accepted: {what}")
 
     def _leaves(self, owner: Pubkey) -> list[bytes]:
-        views = reading.read_log(self.vault, owner)
+        views = map(reading.whole, reading.read_log(self.vault, owner))
         return [hash_leaf(each.content, each.metadata, bytes.fromhex(each.salt)) for each in views]
 
     def _heading(self, text: str) -> None:

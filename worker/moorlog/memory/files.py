@@ -15,14 +15,16 @@ from moorlog.memory.destination import Destination
 from moorlog.memory.foreign_files import SOURCES
 from moorlog.memory.json_files import JsonReader
 from moorlog.memory.lines import NOT_UTF_8, Fields, Lines, Note, folded
-from moorlog.proof.leaf import MEMORY_ID, Draft, Metadata, draft
+from moorlog.proof.erasure import MAX_CARRIED, MAX_IDS, RECORD_TEXT, Erasure
+from moorlog.proof.leaf import MEMORY_ID, Draft, Metadata, canonical, draft
 from moorlog.proof.strict_json import parse_input
 from moorlog.protocol.fields import parse_time, with_fields
 
 # The fields that mean something to Moorlog, by their folded names. Any other becomes metadata.
 _COMMON = {"owner", "user", "content", "metadata", "createdat"}
 _PLAIN = _COMMON | {"space", "key", "occurredat"}
-_EXPORTED = _COMMON | {"id", "salt", "leafhash", "supersededby", "leafindex", "batchid", "anchored"}
+_EXPORTED = _COMMON | {"id", "salt", "leafhash", "leafindex", "batchid", "anchored"}
+_EXPORTED |= {"supersededby", "erasedby"}
 
 _SALT = re.compile("[0-9a-f]{32}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -44,6 +46,14 @@ class Record(NamedTuple):
     line: int = 0
 
 
+class Erased(NamedTuple):
+    """What `export` gives of an erased memory. There is nothing to import."""
+
+    owner: Pubkey
+    leaf_hash: bytes
+    line: int
+
+
 def read_records(
     file: IO[bytes],
     destination: Destination | None = None,
@@ -51,7 +61,7 @@ def read_records(
     source: str | None = None,
     zone: tzinfo | None = None,
     note: Note = lambda _: None,
-) -> Iterator[Record]:
+) -> Iterator[Record | Erased]:
     """Yield checked records, or raise `InputError` naming the first bad line and what is wrong.
 
     `source` names another product that wrote the file. `zone` is for times that have none.
@@ -59,7 +69,8 @@ def read_records(
     lines, destination = Lines(file), destination or Destination()
     try:
         for fields in _read_fields(lines, source, note):
-            yield _record(fields, destination, zone, lines.record_start)
+            if record := _record(fields, destination, zone, lines.record_start):
+                yield record
     except InputError as error:
         raise InputError(f"line {lines.record_start}: {error}") from None
 
@@ -78,7 +89,9 @@ def _read_fields(lines: Lines, source: str | None, note: Note) -> Iterator[Field
     return read_rows(first, lines, note)
 
 
-def _record(fields: Fields, destination: Destination, zone: tzinfo | None, line: int) -> Record:
+def _record(
+    fields: Fields, destination: Destination, zone: tzinfo | None, line: int
+) -> Record | Erased | None:
     roles, is_exported = _roles(tuple(fields))
     known: Fields = {}
     further: Metadata = {}
@@ -101,7 +114,16 @@ def _record(fields: Fields, destination: Destination, zone: tzinfo | None, line:
         return Record(owner, draft(known.get("content"), metadata), None, user, line)
     if further:
         raise InputError(f"an exported memory's id leaves no room for {min(further)[:40]!r}")
-    checked = draft(known.get("content"), metadata)
+    if "erasedby" in known:
+        if "content" in known or not MEMORY_ID.fullmatch(memory_id := str(known.get("id"))):
+            raise InputError("an erased memory has an id, and no content")
+        return Erased(owner, bytes.fromhex(memory_id), line)
+    if not (erasure := known.get("content") == RECORD_TEXT and Erasure.of(metadata)):
+        checked = draft(known.get("content"), metadata)
+    elif erasure.before is None:
+        checked = _draft_record(erasure, metadata)
+    else:
+        return None  # it goes by index, and in another log that would name other memories
     return Record(owner, checked, _exported(known, checked, moment), user, line)
 
 
@@ -164,3 +186,13 @@ def _exported(known: Fields, checked: Draft, created_at: datetime | None) -> Exp
     return Exported(
         bytes.fromhex(salt), created_at, bytes.fromhex(successor) if successor else None
     )
+
+
+def _draft_record(erasure: Erasure, metadata: Metadata) -> Draft:
+    """It is kept for the ids that it supersedes. Its lists may pass the limit on metadata."""
+    carried = metadata.get("supersedes", [])
+    ids = [*erasure.ids, *carried] if isinstance(carried, list) else [None]
+    are_ids = all(isinstance(each, str) and MEMORY_ID.fullmatch(each) for each in ids)
+    if are_ids and len(ids) <= MAX_IDS + MAX_CARRIED and metadata == erasure.as_metadata(carried):
+        return Draft(RECORD_TEXT, canonical(metadata))
+    return draft(RECORD_TEXT, metadata)

@@ -28,6 +28,14 @@ class SuspendedError(MoorlogError):
         super().__init__("the operator has suspended this owner, or their tenant")
 
 
+class CannotEraseError(MoorlogError):
+    def __init__(self) -> None:
+        super().__init__(
+            "this key may not erase: use one from `moorlog apikey create --can-erase`, "
+            "or for a tenant from `moorlog tenant key TENANT --can-erase`"
+        )
+
+
 class QuotaError(MoorlogError):
     def __init__(self, stored: int, quota: int) -> None:
         super().__init__(

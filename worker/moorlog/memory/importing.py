@@ -1,9 +1,9 @@
 """Importing a file: check all of it, find the records that are new, and append those in chunks.
 
-A memory's salt is a keyed hash of its record, and of how many equal records stand before it. To
-anyone without the root secret that is as good as random. But it gives the same leaf each time, so
-two imports that run at once, or on both sides of a restore, store a record once. No record of
-progress is kept, which a crash or a restore could leave out of step.
+A record is new unless its log holds an equal one, which is found by decrypting. So no record of
+progress is kept, which a crash or a restore could leave out of step. Salts are random, since one
+that was derived from its record would confirm a guess at it even after an erasure. Imports
+therefore take turns: two at once would both find the same record new.
 """
 
 from collections import defaultdict
@@ -11,24 +11,24 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-from hashlib import blake2b
 from itertools import groupby, islice
 from operator import attrgetter
+from os import urandom
 from typing import NamedTuple
-from uuid import UUID
 
 import msgspec
 from solders.pubkey import Pubkey
+from sqlalchemy import Connection
 
 from moorlog.errors import InputError
 from moorlog.memory import writing
-from moorlog.memory.files import Record
+from moorlog.memory.files import Erased, Record
 from moorlog.memory.matching import Matcher, Verdict
 from moorlog.memory.spool import Item, Spool
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import SALT_SIZE, Draft
 from moorlog.store import imports, memories
-from moorlog.store.appending import Logs
+from moorlog.store.appending import Logs, StaleKeyError
 
 # One chunk is one transaction, during which other writers to the same logs wait.
 _CHUNK_BYTES = 4 * 1024 * 1024
@@ -59,9 +59,7 @@ class _Entry(Item):
     place: int
     content: str
     metadata: bytes
-    digest: bytes
-    salt: bytes | None
-    created_at: datetime | None
+    exported: tuple[bytes, bytes, datetime | None] | None  # its id, its salt and its time
 
     def weight(self) -> int:
         return len(self.content) + len(self.metadata) + memories.ROW_OVERHEAD
@@ -73,7 +71,8 @@ class _Log(Item):
 
 
 class _Chunk(NamedTuple):
-    logs: Logs
+    logs: dict[Pubkey, list[writing.Salted]]
+    encrypted: Logs
     times: dict[bytes, datetime]
 
 
@@ -84,11 +83,14 @@ class Plan:
     a pipe or a file that changes.
     """
 
-    def __init__(self, vault: Vault, records: Iterable[Record], cleanup: ExitStack) -> None:
-        self._vault = vault
+    def __init__(
+        self, vault: Vault, turn: Connection, records: Iterable[Record | Erased], cleanup: ExitStack
+    ) -> None:
+        self._vault, self._turn = vault, turn
         self._entries = cleanup.enter_context(closing(Spool(_Entry)))
         self._logs = cleanup.enter_context(closing(Spool(_Log)))
         self._verdicts = cleanup.enter_context(closing(Spool(Verdict)))
+        self.erased = 0  # memories that the file gives as erased, which are left out
         with closing(Matcher(vault)) as matcher:
             self.memories = self.new = self._read(records, matcher)
             for page in self._pages():
@@ -126,29 +128,40 @@ class Plan:
             yield LogReport(str(Pubkey(log.owner)), count, added, log.user)
 
     def store(self, on_progress: Progress = lambda done, total: None) -> Imported:
-        done = added = 0
-        own_counts: dict[UUID, int] = {}
-        chunks = self._chunks()
+        added, chunks = 0, self._chunks()
         with ThreadPoolExecutor(1) as background:
             upcoming = [background.submit(next, chunks, None)]
 
             def encrypt_next() -> None:
                 """Runs while Postgres indexes a chunk. Any sooner, both would want the GIL."""
-                upcoming.append(background.submit(next, chunks, None))
+                if not upcoming:
+                    upcoming.append(background.submit(next, chunks, None))
 
             while chunk := upcoming.pop().result():
-                logs, times = chunk
-                with self._vault.engine.begin() as db:
-                    added += writing.append_many(db, logs, None, encrypt_next, times, own_counts)
-                done += sum(map(len, logs.values()))
-                ours = {it: own_counts.get(it, 0) + len(log) for it, log in logs.items()}
-                own_counts = ours if added == done else {}  # another import may have stored some
-                on_progress(done, self.new)
+                try:
+                    self._append(chunk.encrypted, chunk.times, encrypt_next)
+                except StaleKeyError:  # a rotation has begun
+                    encrypted = writing.encrypt_many(self._vault, chunk.logs)
+                    self._append(encrypted, chunk.times, encrypt_next)
+                added += sum(map(len, chunk.logs.values()))
+                on_progress(added, self.new)
         return Imported(self.memories, added)
 
-    def _read(self, records: Iterable[Record], matcher: Matcher) -> int:
+    def _append(
+        self, logs: Logs, times: dict[bytes, datetime], on_sent: Callable[[], None]
+    ) -> None:
+        imports.take_turn(self._turn, waits=True)  # which fails if its connection has been lost
+        with self._vault.engine.begin() as db:
+            writing.append_many(db, logs, None, on_sent, times)
+
+    def _read(self, records: Iterable[Record | Erased], matcher: Matcher) -> int:
         place, recent = 0, set[bytes]()
-        for place, record in enumerate(records, 1):
+        for record in records:
+            if isinstance(record, Erased):
+                matcher.add_erased(bytes(record.owner), record.leaf_hash, place, record.line)
+                self.erased += 1
+                continue
+            place += 1
             if (owner := bytes(record.owner)) not in recent:
                 if len(recent) >= _MOST_RECENT_LOGS:
                     recent.clear()
@@ -156,8 +169,8 @@ class Plan:
                 self._logs.add(_Log(owner, record.user))
             digest = matcher.add_record(record, owner, place)
             content, metadata = record.draft
-            salt, created_at, _ = record.exported or (None, None, None)
-            self._entries.add(_Entry(owner, place, content, metadata, digest, salt, created_at))
+            exported = record.exported and (digest, *record.exported[:2])
+            self._entries.add(_Entry(owner, place, content, metadata, exported))
         return place
 
     def _pages(self) -> Iterator[list[_Log]]:
@@ -171,7 +184,7 @@ class Plan:
         for verdict in self._verdicts:
             if verdict.is_held:
                 held = verdict.place
-            elif verdict.refusal and verdict.place != held:
+            elif verdict.refusal and (verdict.place != held or verdict.is_of_erased):
                 yield verdict
 
     def _judged(self) -> Iterator[tuple[_Entry, Verdict]]:
@@ -193,33 +206,34 @@ class Plan:
             for entry, verdict in judged:
                 if verdict.is_held:
                     continue
-                salt = entry.salt or self._salt(entry, verdict.equals_before)
+                leaf, salt, created_at = entry.exported or (b"", urandom(SALT_SIZE), None)
                 logs[entry.owner].append((Draft(entry.content, entry.metadata), salt, None))
-                if entry.created_at:
-                    times[entry.digest] = entry.created_at
+                if created_at:
+                    times[leaf] = created_at
                 if (size := size + entry.weight()) >= _CHUNK_BYTES:
                     break
             if not logs:
                 return
             by_owner = {Pubkey(owner): log for owner, log in logs.items()}
-            yield _Chunk(writing.encrypt_many(self._vault, by_owner), times)
-
-    def _salt(self, entry: _Entry, equals_before: int) -> bytes:
-        """Keyed BLAKE2 takes a third of HMAC's time."""
-        record = entry.owner + entry.digest + equals_before.to_bytes(8)
-        key = self._vault.secret.key("record salt")
-        return blake2b(record, key=key, digest_size=SALT_SIZE).digest()
+            yield _Chunk(by_owner, writing.encrypt_many(self._vault, by_owner), times)
 
 
 @contextmanager
-def plan_import(vault: Vault, records: Iterable[Record]) -> Iterator[Plan]:
-    """Read and check all the records. This stores nothing."""
-    with ExitStack() as cleanup:
-        yield Plan(vault, records, cleanup)
+def plan_import(
+    vault: Vault, records: Iterable[Record | Erased], on_wait: Callable[[], None] = lambda: None
+) -> Iterator[Plan]:
+    """Wait for any other import, and then read and check all the records. This stores nothing."""
+    with vault.engine.begin() as turn, ExitStack() as cleanup:
+        if not imports.take_turn(turn, waits=False):
+            on_wait()
+            imports.take_turn(turn, waits=True)
+        yield Plan(vault, turn, records, cleanup)
 
 
 def import_records(
-    vault: Vault, records: Iterable[Record], on_progress: Progress = lambda done, total: None
+    vault: Vault,
+    records: Iterable[Record | Erased],
+    on_progress: Progress = lambda done, total: None,
 ) -> Imported:
     with plan_import(vault, records) as plan:
         return plan.store(on_progress)

@@ -10,23 +10,21 @@ from contextlib import suppress
 from enum import IntEnum
 from hashlib import sha256
 from itertools import groupby
-from operator import attrgetter
+from operator import itemgetter
 
 from solders.pubkey import Pubkey
 
-from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.envelope import ciphertext_lengths
 from moorlog.crypto.hashes import user_id_of
-from moorlog.errors import DamageError, InputError
+from moorlog.errors import DamageError
 from moorlog.memory.files import Record
 from moorlog.memory.spool import Item, Spool
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import SALT_SIZE, canonical_of_jsonb
 from moorlog.proof.strict_json import parse_stored
 from moorlog.store import imports, keys
 from moorlog.store.planning import prefer_indexes
 
 _IDS_AT_ONCE = 5_000
-_TAG_SIZE = 16  # what AES-GCM adds to a salt and a content
 _BEFORE_THE_FILE, _AFTER_THE_FILE = -1, 2**62
 
 
@@ -36,6 +34,8 @@ class _Kind(IntEnum):
     EXPORTED = 2
     SUPERSEDES = 3
     SUPERSEDED_BY = 4
+    STORED_ERASED = 5
+    ERASED = 6
 
 
 _RECORDS = (_Kind.RECORD, _Kind.EXPORTED)
@@ -50,13 +50,13 @@ class _Mark(Item):
 
 
 class Verdict(Item):
-    """A record that has no verdict is new, and is the first of its kind."""
+    """A record that has no verdict is new."""
 
     owner: bytes
     place: int
     refusal: str = ""
     is_held: bool = False
-    equals_before: int = 0
+    is_of_erased: bool = False  # the refusal is of an erased memory that follows this record
 
 
 class Matcher:
@@ -85,17 +85,16 @@ class Matcher:
                 self._add_id(owner, exported.superseded_by, _AFTER_THE_FILE, _Kind.SUPERSEDED_BY)
             self._add_id(owner, leaf := record.draft.leaf(exported.salt), place, _Kind.EXPORTED)
             return leaf
-        self._lengths.add(SALT_SIZE + len(encoded := content.encode()) + _TAG_SIZE)
+        self._lengths.update(ciphertext_lengths(len(encoded := content.encode()), len(metadata)))
         digest = _digest(encoded, metadata)
         self._marks.add(_Mark(owner + digest, place, _Kind.RECORD))
         return digest
 
-    def add_logs(self, owners: Collection[Pubkey]) -> None:
-        """Mark the stored memories that might equal a record.
+    def add_erased(self, owner: bytes, leaf: bytes, place: int, line: int) -> None:
+        self._add_id(owner, leaf, place, _Kind.ERASED, line)
 
-        They are decrypted and compared, and not found by their leaves, since release 0.1 derived
-        each salt from the whole file, and so does not give the same leaf for the same record.
-        """
+    def add_logs(self, owners: Collection[Pubkey]) -> None:
+        """Mark the stored memories that might equal a record. Each has to be decrypted."""
         if not self._lengths:
             return
         owner_of = {user_id_of(owner): owner for owner in owners}
@@ -104,33 +103,36 @@ class Matcher:
             if not (wrapped := keys.by_user(db, owner_of)):
                 return
             found = imports.candidates(db, wrapped, self._lengths)
-            for user_id, rows in groupby(found, attrgetter("user_id")):
+            for user_id, rows in groupby(found, itemgetter(0)):
                 owner = owner_of[user_id]
                 keyring = {key.id: self._vault.unwrap(owner, key) for key in wrapped[user_id]}
-                for row in rows:
-                    with suppress(DamageError, InputError):  # a damaged log still takes writes
-                        metadata = canonical_of_jsonb(row.metadata)
-                        memory = Envelope(
-                            row.leaf_hash, row.data_key_id, row.iv, row.ciphertext, metadata
-                        )
-                        digest = _digest(memory.open(keyring).content.encode(), metadata)
-                        self._add_stored(bytes(owner), digest)
+                for _, memory in rows:
+                    with suppress(DamageError):  # a damaged log still takes writes
+                        content, metadata = memory.open(keyring).draft
+                        self._add_stored(bytes(owner), _digest(content.encode(), metadata))
 
     def verdicts(self) -> Iterator[Verdict]:
         """If a log has a record twice and the file has it three times, the third is new."""
         self._look_up_ids()
-        subject, stored, seen = b"", 0, 0
+        subject, stored, seen, is_erased = b"", 0, 0, False
         for mark in self._marks:
             if mark.subject != subject:
-                subject, stored, seen = mark.subject, 0, 0
+                subject, stored, seen, is_erased = mark.subject, 0, 0, False
             if mark.kind in _RECORDS:
-                if stored or seen:
-                    is_held = seen < stored or mark.kind == _Kind.EXPORTED
-                    yield Verdict(_owner(mark), mark.place, is_held=is_held, equals_before=seen)
+                if seen < stored or (mark.kind == _Kind.EXPORTED and (seen or is_erased)):
+                    yield Verdict(_owner(mark), mark.place, is_held=True)
                 seen += 1
             elif mark.kind == _Kind.STORED:
                 stored += 1
-            elif stored or seen:
+            elif mark.kind in (_Kind.STORED_ERASED, _Kind.ERASED):
+                if (stored or seen) and not is_erased:
+                    refusal = (
+                        f"line {mark.line}: this memory was erased, but the log or an earlier "
+                        "line still holds it; run `moorlog erase`, or take that line out"
+                    )
+                    yield Verdict(_owner(mark), mark.place, refusal, is_of_erased=True)
+                is_erased = True
+            elif stored or seen or is_erased:
                 pass
             elif mark.kind == _Kind.SUPERSEDED_BY:
                 self.missing_successors += 1
@@ -156,11 +158,11 @@ class Matcher:
         with self._vault.engine.begin() as db:
             prefer_indexes(db)
             held = imports.held_among(db, [(user_id_of(Pubkey(key)), leaf) for key, leaf in ids])
-        for place in held:
-            self._add_stored(*ids[place])
+        for place, is_erased in held.items():
+            self._add_stored(*ids[place], _Kind.STORED_ERASED if is_erased else _Kind.STORED)
 
-    def _add_stored(self, owner: bytes, digest: bytes) -> None:
-        self._marks.add(_Mark(owner + digest, _BEFORE_THE_FILE, _Kind.STORED))
+    def _add_stored(self, owner: bytes, digest: bytes, kind: _Kind = _Kind.STORED) -> None:
+        self._marks.add(_Mark(owner + digest, _BEFORE_THE_FILE, kind))
 
 
 def _digest(content: bytes, metadata: bytes) -> bytes:

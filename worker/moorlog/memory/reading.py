@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 from solders.pubkey import Pubkey
 
-from moorlog.crypto.envelope import Envelope, Keyring
+from moorlog.crypto.envelope import NO_KEY, Keyring
 from moorlog.crypto.hashes import user_id_of
-from moorlog.errors import DamageError, InputError
+from moorlog.errors import DamageError, ErasedError, InputError
 from moorlog.memory import priority
 from moorlog.memory.vault import Vault
-from moorlog.proof.leaf import MEMORY_ID, canonical
+from moorlog.proof.erasure import RECORD_TEXT, Erasure
+from moorlog.proof.leaf import MEMORY_ID
 from moorlog.proof.strict_json import count_values, parse_stored
 from moorlog.protocol.fields import place_of
-from moorlog.protocol.views import MemoryView
-from moorlog.store import memories, places, users
+from moorlog.protocol.views import Entry, MemoryView
+from moorlog.store import imports, memories, places, users
 from moorlog.store.memories import StoredMemory
 
 PAGE_SIZE = 500
@@ -26,8 +28,23 @@ SCAN_BYTES = 2 * 1024 * 1024
 # Added for each JSON value, since even `{}` takes far more memory parsed than written.
 _VALUE_BYTES = 16
 
+E = TypeVar("E", bound=Entry)
 
-def weight(view: MemoryView) -> int:
+
+def whole(entry: Entry) -> MemoryView:
+    """Raises if it was erased."""
+    if not isinstance(entry, MemoryView):
+        raise ErasedError(entry.erased_by)
+    return entry
+
+
+def ordinary(entry: Entry) -> MemoryView | None:
+    """None for an erased memory and for an erasure record, neither of which is ever recalled."""
+    is_record = entry.content == RECORD_TEXT and Erasure.of(entry.metadata)
+    return entry if isinstance(entry, MemoryView) and not is_record else None
+
+
+def weight(view: Entry) -> int:
     """How much of a page a memory fills."""
     content, metadata = msgspec.json.encode(view.content), msgspec.json.encode(view.metadata)
     return len(content) + len(metadata) + _VALUE_BYTES * count_values(metadata.decode())
@@ -39,7 +56,14 @@ def count(vault: Vault, owner: Pubkey) -> int | None:
         return users.leaf_count(db, user_id_of(owner))
 
 
-def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
+def is_known(vault: Vault, owner: Pubkey) -> bool:
+    """Whether they have a log, or are a tenant's user who has not written yet."""
+    with vault.connect() as db:
+        is_named = not imports.count_unnamed(db, [str(owner)])
+    return is_named or count(vault, owner) is not None
+
+
+def find(vault: Vault, owner: Pubkey, memory_id: str) -> Entry | None:
     if not MEMORY_ID.fullmatch(memory_id):
         return None
     with vault.connect() as db:
@@ -47,7 +71,7 @@ def find(vault: Vault, owner: Pubkey, memory_id: str) -> MemoryView | None:
     return None if index is None else read_at(vault, owner, [index])[0]
 
 
-def find_by_requests(vault: Vault, owner: Pubkey, request_keys: list[bytes]) -> list[MemoryView]:
+def find_by_requests(vault: Vault, owner: Pubkey, request_keys: list[bytes]) -> list[Entry]:
     """The memories that were written under any of these keys, in order."""
     with vault.connect() as db:
         indices = memories.by_requests(db, user_id_of(owner), request_keys)
@@ -56,13 +80,13 @@ def find_by_requests(vault: Vault, owner: Pubkey, request_keys: list[bytes]) -> 
 
 def read_page(
     vault: Vault, owner: Pubkey, start: int, limit: int, *, most_bytes: int = PAGE_BYTES
-) -> list[MemoryView]:
+) -> list[Entry]:
     """Up to `limit` memories from index `start`; fewer, but at least one, if they are large."""
     indices = range(start, min(start + limit, count(vault, owner) or 0))
     return read_at(vault, owner, indices, most_bytes=most_bytes)
 
 
-def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView]:
+def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[Entry]:
     while page := read_page(vault, owner, start, PAGE_SIZE):
         yield from page
         start += len(page)
@@ -70,36 +94,43 @@ def read_log(vault: Vault, owner: Pubkey, start: int = 0) -> Iterator[MemoryView
 
 def read_at(
     vault: Vault, owner: Pubkey, indices: Sequence[int], *, most_bytes: int = PAGE_BYTES
-) -> list[MemoryView]:
+) -> list[Entry]:
     """As many of these memories as fit in a page, in the order given, and at least one."""
     return with_superseders(vault, owner, open_at(vault, owner, indices, most_bytes=most_bytes))
 
 
 def with_superseders(
-    vault: Vault, owner: Pubkey, views: list[MemoryView], as_of: int | None = None
-) -> list[MemoryView]:
+    vault: Vault, owner: Pubkey, views: list[E], as_of: int | None = None
+) -> list[E]:
     """Fill in `superseded_by`, as it is now, or as it was when the log had `as_of` memories."""
     if not views:
         return []
-    placed = [(view.leaf_index, view.id, place_of(view.metadata)) for view in views]
+    user_id, placed = user_id_of(owner), []
+    for view in views:
+        if view.metadata is not None:
+            place = place_of(view.metadata)
+            digest = vault.labeller.digest(user_id, place) if place.key else b""
+            placed.append((view.leaf_index, view.id, digest))
     with vault.connect() as db:
-        by = places.superseders(db, user_id_of(owner), placed, as_of)
+        by = places.superseders(db, user_id, placed, as_of)
     return [replace(it, superseded_by=by[it.id]) if it.id in by else it for it in views]
 
 
 def open_at(
     vault: Vault, owner: Pubkey, indices: Sequence[int], *, most_bytes: int = PAGE_BYTES
-) -> list[MemoryView]:
+) -> list[Entry]:
     """`read_at`, for a caller that has no use for `superseded_by`, which is left None."""
     if not indices:
         return []
     user_id = user_id_of(owner)
     with vault.connect() as db:
-        rows = memories.read_page(db, user_id, indices, most_bytes)
         keyring = vault.keyring(db, owner)
+        rows = memories.read_page(db, user_id, indices, most_bytes)
+        if any(each.row.memory.data_key_id not in (*keyring, NO_KEY) for each in rows):
+            keyring = {**keyring, **vault.keyring(db, owner)}  # a rotation has just added one
         if len(rows) < len(indices) and not memories.holds(db, user_id, indices[len(rows)]):
             raise _damaged(owner, indices[len(rows)], "it is missing")
-    views: list[MemoryView] = []
+    views: list[Entry] = []
     for row in rows:
         priority.give_way()
         most_bytes -= weight(view := _open(owner, keyring, row))
@@ -109,26 +140,18 @@ def open_at(
     return views
 
 
-def _open(owner: Pubkey, keyring: Keyring, row: StoredMemory) -> MemoryView:
+def _open(owner: Pubkey, keyring: Keyring, stored: StoredMemory) -> Entry:
+    row, leaf = stored.row, stored.row.memory.leaf_hash.hex()
+    batch_id = str(stored.batch_id) if stored.batch_id else None
+    is_anchored = stored.batch_state == "finalized"
+    place = leaf, row.leaf_index, batch_id, is_anchored, row.created_at.astimezone(UTC)
+    if row.erased_by and row.is_erased:
+        return Entry(leaf, None, None, None, *place, erased_by=row.erased_by.hex())
     try:
-        metadata = parse_stored(row.metadata)
-        memory = Envelope(
-            row.leaf_hash, row.data_key_id, row.iv, row.ciphertext, canonical(metadata)
-        )
-        salt, content = memory.open(keyring)
+        (content, metadata), salt = row.memory.open(keyring)
+        return MemoryView(leaf, content, parse_stored(metadata.decode()), salt.hex(), *place)
     except (DamageError, InputError) as error:
         raise _damaged(owner, row.leaf_index, str(error)) from None
-    return MemoryView(
-        id=row.leaf_hash.hex(),
-        content=content,
-        metadata=metadata,
-        salt=salt.hex(),
-        leaf_hash=row.leaf_hash.hex(),
-        leaf_index=row.leaf_index,
-        batch_id=str(row.batch_id) if row.batch_id else None,
-        anchored=row.batch_state == "finalized",
-        created_at=row.created_at.astimezone(UTC),
-    )
 
 
 def _damaged(owner: Pubkey, index: int, reason: str) -> DamageError:

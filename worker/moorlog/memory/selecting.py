@@ -19,7 +19,7 @@ from moorlog.memory.conditions import Where, has_operator, spell
 from moorlog.memory.vault import Vault
 from moorlog.proof.leaf import Metadata, canonical
 from moorlog.protocol.fields import Place, check_name, place_of, time_of
-from moorlog.protocol.views import MemoryView
+from moorlog.protocol.views import Entry
 from moorlog.store import places
 
 # After this long, a walk hands back what it has, with the place to go on from.
@@ -54,11 +54,13 @@ class Selection:
         if any(map(has_operator, self.metadata.values())):
             raise InputError("metadata is matched as it is: put conditions with a $ in where")
 
-    def passes(self, view: MemoryView) -> bool:
+    def passes(self, view: Entry) -> bool:
         """By all that the memory itself shows, so not by whether it is live."""
-        place, metadata = place_of(view.metadata), view.metadata
+        place, metadata = place_of(view.metadata or {}), view.metadata or {}
+        takes_any = (self.space, self.key, self.live) == (None, None, None)
         return (
-            self.space in (None, place.space)
+            (takes_any or reading.ordinary(view) is not None)
+            and self.space in (None, place.space)
             and self.key in (None, place.key)
             and (not self.since or self.since <= time_of(metadata, view.created_at))
             and (not self.until or time_of(metadata, view.created_at) < self.until)
@@ -71,7 +73,7 @@ class Selection:
 
 
 class Selected(NamedTuple):
-    views: list[MemoryView]
+    views: list[Entry]
     # The cursor to go on from, if any of the log is left.
     rest: int | None
 
@@ -91,7 +93,7 @@ def select(
     cursor: int | None = None,
     *,
     newest_first: bool = False,
-    matches: Callable[[MemoryView], bool] = lambda view: True,
+    matches: Callable[[Entry], bool] = lambda view: True,
 ) -> Selected:
     """One page. A cursor counts the memories on its older side, whichever way the walk goes.
 
@@ -101,7 +103,7 @@ def select(
     log = range(length_as_of(vault, owner, selection.as_of))
     left = log[:cursor][::-1] if newest_first else log[cursor:]
     deadline, is_late = time.monotonic() + WALK_SECONDS, False
-    found: list[MemoryView] = []
+    found: list[Entry] = []
     room, at_once = reading.PAGE_BYTES, min(limit, reading.PAGE_SIZE)
     while indices := _candidates(vault, owner, selection, log, left, at_once):
         if len(found) == limit or is_late:
@@ -116,7 +118,10 @@ def select(
                 found.append(view)
         left = left[left.index(page[-1].leaf_index) + 1 :]
         at_once, is_late = min(2 * at_once, reading.PAGE_SIZE), time.monotonic() > deadline
-    return Selected(found, None)
+    # A memory that was erased during the walk has its record beyond `log`, so a verifier goes on.
+    has_erased = not newest_first and any(each.erased_by for each in found)
+    has_grown = has_erased and length_as_of(vault, owner, selection.as_of) > len(log)
+    return Selected(found, len(log) if has_grown else None)
 
 
 def _candidates(
@@ -126,8 +131,9 @@ def _candidates(
     place = Place(selection.space or "", selection.key or "")
     if not left or place == Place():
         return left[:limit]
+    digest = vault.labeller.digest(user_id_of(owner), place)
     with vault.connect() as db:
         if place.key and selection.live:
-            newest = places.indices_in(db, user_id_of(owner), place, log[::-1], 1)
+            newest = places.indices_in(db, digest, log[::-1], 1, is_of_key=True)
             return [index for index in newest if index in left]
-        return places.indices_in(db, user_id_of(owner), place, left, limit)
+        return places.indices_in(db, digest, left, limit, is_of_key=bool(place.key))

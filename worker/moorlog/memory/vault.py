@@ -12,6 +12,7 @@ from moorlog.archive.bucket import open_bucket
 from moorlog.crypto.envelope import DataKey, Keyring
 from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedKey
+from moorlog.crypto.labels import Labeller
 from moorlog.settings import VaultSettings
 from moorlog.store import keys, users
 from moorlog.store.planning import prefer_indexes
@@ -22,6 +23,8 @@ class Vault:
     engine: Engine
     master_keys: MasterKeys
     secret: RootSecret
+    labeller: Labeller
+    archive_url: str
 
     @classmethod
     def open(cls, engine: Engine, settings: VaultSettings) -> Self:
@@ -31,7 +34,9 @@ class Vault:
             wrapped = keys.read_secret(db) or secret.adopt(
                 db, open_bucket(settings.archive_url), master_keys
             )
-        return cls(engine, master_keys, wrapped.unwrap(master_keys))
+        root = wrapped.unwrap(master_keys)
+        labeller = Labeller(root, settings.plain_metadata)
+        return cls(engine, master_keys, root, labeller, settings.archive_url)
 
     def connect(self) -> Connection:
         """In autocommit, since psycopg forgets its prepared statements at every rollback."""
@@ -41,17 +46,14 @@ class Vault:
         return {key.id: self.unwrap(owner, key) for key in keys.read(db, [user_id_of(owner)])}
 
     def writing_keys(self, owners: Collection[Pubkey]) -> dict[Pubkey, WrappedKey]:
-        """A data key for each owner. One who has never written gets a user and a key."""
+        """A data key for each owner. One is made at a first write, and at a rotation."""
         owner_of = {user_id_of(owner): owner for owner in owners}
         with self.engine.begin() as db:
             prefer_indexes(db)
-            held = {key.user_id: key for key in keys.read(db, owner_of)}
+            held = keys.read_current(db, owner_of)
             if missing := owner_of.keys() - held.keys():
-                master_key_id = keys.hold_master_key_id(db)
-                added = users.add(db, [owner_of[user_id] for user_id in missing])
-                new = [WrappedKey.generate(each, self.master_keys, master_key_id) for each in added]
-                keys.put(db, new)
-                held |= {key.user_id: key for key in keys.read(db, missing)}
+                users.add(db, [owner_of[user_id] for user_id in missing])
+                held |= keys.provide(db, missing, self.master_keys)
         return {owner: held[user_id] for user_id, owner in owner_of.items()}
 
     def unwrap(self, owner: Pubkey, key: WrappedKey) -> DataKey:

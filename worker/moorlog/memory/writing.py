@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, Self
 from uuid import UUID
 
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from moorlog.crypto.envelope import DataKey, Envelope
 from moorlog.crypto.hashes import user_id_of
@@ -23,12 +24,14 @@ from moorlog.protocol.fields import NewMemory
 from moorlog.protocol.views import Receipt
 from moorlog.store import appending, keys, memories, users, writes
 from moorlog.store.access import Grant
-from moorlog.store.appending import Logs, RepeatedRequestError
+from moorlog.store.appending import Logs, RepeatedRequestError, StaleKeyError
 from moorlog.store.planning import prefer_indexes
 from moorlog.store.writes import Write
 
-# A cached data key may be stale, and so may the next if a rotation ends just then.
-_TRIES = 3
+# A cached data key may be stale, and so may the next if a rotation starts just then.
+with_fresh_key = retry(
+    retry=retry_if_exception_type(StaleKeyError), stop=stop_after_attempt(3), reraise=True
+)
 # A longer memory would hold up the writes that are grouped with it.
 _GROUPED_CHARACTERS = 32 * 1024
 
@@ -98,7 +101,7 @@ def store_together(vault: Vault, requests: Sequence[Request]) -> list[list[Recei
         if request.suits_a_group:
             places.setdefault(user_id_of(request.owner), place)
     with vault.connect() as db:
-        held = {key.user_id: key for key in keys.read(db, places)}
+        held = keys.read_current(db, places)
     ready: dict[UUID, _Encrypted] = {}
     for user_id, wrapped in held.items():
         request = requests[places[user_id]]
@@ -114,9 +117,9 @@ def encrypt_many(vault: Vault, logs: Mapping[Pubkey, Sequence[Salted]]) -> Logs:
     """The first half of writing many memories. It locks no log, so it holds up no other writer."""
     encrypted = {}
     for owner, wrapped in vault.writing_keys(logs).items():
-        key = vault.unwrap(owner, wrapped)
+        key, labels = vault.unwrap(owner, wrapped), partial(vault.labeller.labels, wrapped.user_id)
         encrypted[wrapped.user_id] = [
-            Envelope.encrypt(checked, salt, key, request_key)
+            Envelope.encrypt(checked, salt, key, labels(checked.metadata), request_key)
             for checked, salt, request_key in logs[owner]
         ]
     return encrypted
@@ -128,15 +131,14 @@ def append_many(
     grant: Grant | None = None,
     on_sent: Callable[[], object] = lambda: None,
     times: Mapping[bytes, datetime] | None = None,
-    own_counts: Mapping[UUID, int] | None = None,
-) -> int:
-    """The second half, in the caller's transaction. Returns how many memories were new."""
+) -> None:
+    """The second half, in the caller's transaction. After `StaleKeyError`, encrypt them again."""
     prefer_indexes(db)
     lengths = users.lock(db, logs)
     if grant:
         grants.hold(db, grant)
         grants.require_room(db, grant, sum(map(memories.size_of, logs[user_id_of(grant.owner)])))
-    return appending.append_new(db, logs, lengths, on_sent, times or {}, own_counts or {})
+    appending.append_new(db, logs, lengths, times, on_sent)
 
 
 class _Encrypted(NamedTuple):
@@ -148,8 +150,9 @@ class _Encrypted(NamedTuple):
     def of(cls, vault: Vault, request: Request, wrapped: WrappedKey, key: DataKey) -> Self:
         salts = [os.urandom(SALT_SIZE) for _ in request.memories]
         marks = _request_keys(vault, request)
+        labels = partial(vault.labeller.labels, wrapped.user_id)
         envelopes = [
-            Envelope.encrypt(checked, salts[place], key, marks.get(place))
+            Envelope.encrypt(checked, salts[place], key, labels(checked.metadata), marks.get(place))
             for place, (checked, _) in enumerate(request.memories)
         ]
         return cls(request, salts, Write(wrapped, envelopes, request.grant))
@@ -189,7 +192,8 @@ def _first_receipts(vault: Vault, request: Request) -> list[Receipt]:
         raise KeyReusedError
     receipts: list[Receipt] = []
     while page := reading.open_at(vault, request.owner, indices[len(receipts) :]):
-        for view, (checked, metadata) in zip(page, request.memories[len(receipts) :], strict=False):
+        asked = request.memories[len(receipts) :]
+        for view, (checked, metadata) in zip(map(reading.whole, page), asked, strict=False):
             if checked.leaf(bytes.fromhex(view.salt)).hex() != view.id:
                 raise KeyReusedError
             receipts.append(Receipt(view.id, view.leaf_hash, view.leaf_index, view.salt, metadata))
@@ -208,20 +212,26 @@ def _check_held(vault: Vault, request: Request) -> None:
 
 
 def _append(vault: Vault, request: Request) -> list[Receipt]:
-    for _ in range(_TRIES):
-        encrypted = _Encrypted.of(vault, request, *_writing_key(vault, request.owner))
-        key, envelopes, grant = write = encrypted.write
-        with grants.explaining_refusals():
-            if len(envelopes) == 1:
-                start = appending.append_one(vault.engine, key, envelopes[0], grant)
-            else:
-                start = writes.append_batch(vault.engine, write)
+    # The first try is outside `with_fresh_key`, whose bookkeeping would slow every write.
+    with suppress(StaleKeyError):
+        return _try_append(vault, request)
+    return with_fresh_key(_try_append)(vault, request)
+
+
+def _try_append(vault: Vault, request: Request) -> list[Receipt]:
+    encrypted = _Encrypted.of(vault, request, *_writing_key(vault, request.owner))
+    key, envelopes, grant = write = encrypted.write
+    with suppress(StaleKeyError), grants.explaining_refusals():
+        if len(envelopes) == 1:
+            start = appending.append_one(vault.engine, key, envelopes[0], grant)
+        else:
+            start = writes.append_batch(vault.engine, write)
         if start is not None:
             return encrypted.receipts(start)
-        with vault.connect() as db:
-            grants.require_room(db, grant, sum(map(memories.size_of, envelopes)))
-        _writing_key.cache_clear()  # what made one key stale has most likely changed them all
-    raise MoorlogError("the owner's data key keeps changing; nothing was stored")
+    with vault.connect() as db:
+        grants.require_room(db, grant, sum(map(memories.size_of, envelopes)))
+    _writing_key.cache_clear()  # what made one key stale has most likely changed them all
+    raise StaleKeyError
 
 
 @lru_cache(maxsize=10_000)

@@ -20,7 +20,7 @@ from sqlalchemy.exc import DBAPIError
 
 from moorlog.anchoring.finalize import LATENCY_BOUNDS
 from moorlog.chain.errors import ERROR_KINDS
-from moorlog.store import alarms, attempts, backlog, tallies
+from moorlog.store import alarms, attempts, backlog, orders, tallies
 from moorlog.store.database import connect
 from moorlog.store.ledger import commits
 
@@ -52,6 +52,7 @@ def counter(name: str, text: str, value: float | Mapping[str, float], label: str
 
 def measure(db: Connection) -> Iterator[Metric]:
     waiting, stalled, tally = backlog.measure(db), backlog.stalled_logs(db), tallies.read(db)
+    erasures = orders.measure(db)
     raised = {alarm.name for alarm in alarms.read(db)}
 
     def total(name: str) -> float:
@@ -67,6 +68,8 @@ def measure(db: Connection) -> Iterator[Metric]:
         gauge("anchor_lag_seconds", "Age of the oldest unanchored memory.", waiting.lag_seconds),
         gauge("unanchored_leaves", "Memories written but not yet finalized.", waiting.leaves),
         gauge("unanchored_logs", "Logs that hold an unanchored memory.", waiting.logs),
+        gauge("pending_erasures", "Erasures not in the archive yet.", erasures.erasures),
+        gauge("erasure_lag_seconds", "Age of the oldest of those.", erasures.lag_seconds),
         gauge("diverged_logs", "Logs whose on-chain tip is not their prefix.", stalled["diverged"]),
         gauge("damaged_logs", "Logs stalled by a row that changed.", stalled["damaged"]),
         gauge("batches", "Batches in each state.", by_state, "state"),

@@ -3,129 +3,154 @@
 Each step only changes what is not done yet, so an interrupted rotation is resumed by running it.
 """
 
-import time
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import replace
 from solders.keypair import Keypair
 from solders.pubkey import Pubkey
-from sqlalchemy import Engine
 
-from moorlog.archive import reading, segment
-from moorlog.archive import secret as archived_secret
-from moorlog.archive.bucket import Bucket
+from moorlog.archive import reading
+from moorlog.archive.key_file import KeyFile, MemoryKey
+from moorlog.archive.segment import KEYS, ForeignError
+from moorlog.archive.shredding import shred
+from moorlog.archive.writing import rewrite_key_file
+from moorlog.audit.rows import keyring_of
 from moorlog.chain.admin import execute
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.chain.reading import read_registry
-from moorlog.crypto.keys import (
-    MasterKeys,
-    RootSecret,
-    WrappedKey,
-    WrappedSecret,
-    WrongMasterKeyError,
-)
+from moorlog.crypto.envelope import DataKey, Keyring
+from moorlog.crypto.hashes import owner_of
 from moorlog.errors import DamageError, InputError, MoorlogError
-from moorlog.store import keys
+from moorlog.ops.reencryption import reencrypt
+from moorlog.ops.rekeying import Rekeying
+from moorlog.store import keys, rewriting, users
 
-_PAGE_SIZE = 2_000
-_WAIT_FOR_SWEEP = 0.2
+Held = TypeVar("Held", MemoryKey, rewriting.HeldKey)
 
 
-class Rewrapped(msgspec.Struct, rename="camel"):
-    data_keys: int = 0
+class Rotated(msgspec.Struct, rename="camel"):
+    memories: int = 0  # whose keys were wrapped anew
+    data_keys: int = 0  # that were destroyed
     key_files: int = 0
-    # What could not be rewrapped. While there is any, the previous key must be kept.
+    # What could not be done. While there is any, the previous master key must be kept.
     problems: list[str] = []
 
 
-def rotate_master_key(
-    engine: Engine,
-    bucket: Bucket,
-    master_keys: MasterKeys,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Rewrapped:
-    """Rewrap everything under the current master key. No memory or segment has to change.
+def rotate_master_key(work: Rekeying) -> Rotated:
+    """Give every log a new data key under the current master key, and destroy the old ones.
 
-    The order leaves no key behind. Writers wrap new keys as the root secret is wrapped, so that
-    goes first. Workers copy keys from Postgres to the archive, so the archive goes last.
+    The order leaves no moment at which either side holds a memory's key that it can't unwrap.
+    Workers copy keys from Postgres to the archive, so each step does Postgres first.
     """
-    report = Rewrapped()
-    secret = _rewrap_secret(engine, bucket, master_keys)
-    _rewrap_data_keys(engine, master_keys, report, on_progress)
-    opened = secret.unwrap(master_keys)
-    for name in reading.names(bucket, segment.KEYS):
-        try:
-            report.key_files += _rewrap_key_file(bucket, name, secret, opened, master_keys)
-        except segment.ForeignError:
-            continue
-        except (DamageError, WrongMasterKeyError) as error:
-            report.problems.append(f"{name}: {error}")
+    report = Rotated(problems=work.problems)
+    work.rewrap_secret(work.master_keys.current_id)
+    reencrypt(work, only_old=True)  # there, the data key itself encrypts the memories
+    _finish_erasures(work)
+    report.memories = _rewrap_rows(work)
+    report.key_files = _rewrite_key_files(work, "Rewrapping the archive", _rewrap_slots)
+    if work.problems:
+        return report
+    for page in rewriting.user_pages(work.db):
+        with work.step() as db:
+            report.data_keys += keys.drop_retired(db, page)
+            if keys.retired_ids(db, page):
+                work.complain("a memory still depends on a retired data key")
+    if not work.problems:
+        _rewrite_key_files(work, "Destroying the old keys", _drop_retired_keys)
     return report
 
 
-def _rewrap_secret(engine: Engine, bucket: Bucket, master_keys: MasterKeys) -> WrappedSecret:
-    with engine.begin() as db:
-        public_key = archived_secret.public_key(db, bucket)
-        old = keys.read_secret(db)
-        assert old is not None
-        plain = master_keys.unwrap(old.master_key_id, old.wrapped, public_key)
-        wrapped = master_keys.wrap(master_keys.current_id, plain, public_key)
-        new = WrappedSecret(master_keys.current_id, wrapped, public_key)
-        keys.replace_secret(db, new)
-    archived_secret.write(bucket, new, replace=True)
-    return new
+def _finish_erasures(work: Rekeying) -> None:
+    """Or their keys would be wrapped anew, and then stay in the bucket's old versions."""
+    is_more = True
+    while is_more:
+        with work.step() as db:
+            is_more = shred(db, work.bucket, waits=True)
 
 
-def _rewrap_data_keys(
-    engine: Engine,
-    master_keys: MasterKeys,
-    report: Rewrapped,
-    on_progress: Callable[[int, int], None],
-) -> None:
-    beyond_help: set[UUID] = set()
-    while True:
-        with engine.connect() as db:
-            left = keys.count_old(db, master_keys.current_id, beyond_help)
-        if not left:
-            return
-        total, after = report.data_keys + left, UUID(int=0)
+def _rewrap_rows(work: Rekeying) -> int:
+    with work.step() as db:
+        _, total = users.totals(db)
+    seen = rewrapped = 0
+    for page in rewriting.user_pages(work.db):
+        logs, after = work.keys_of(page), rewriting.START
         while True:
-            with engine.begin() as db:
-                page = keys.claim_old(db, master_keys.current_id, beyond_help, after, _PAGE_SIZE)
-                rewrapped = []
-                for key in page:
-                    try:
-                        rewrapped.append(_rewrap(key, master_keys))
-                    except (DamageError, WrongMasterKeyError) as error:
-                        beyond_help.add(key.user_id)
-                        report.problems.append(f"a data key of user {key.user_id}: {error}")
-                keys.put(db, rewrapped)
-            report.data_keys += len(rewrapped)
-            on_progress(report.data_keys, total)
-            if len(page) < _PAGE_SIZE:
-                break
-            after = page[-1].user_id
-        time.sleep(_WAIT_FOR_SWEEP)  # a worker may hold some, until it has archived them
+            with work.step() as db:
+                users.lock(db, logs)
+                if not (rows := rewriting.read_keys(db, logs, after)):
+                    break
+                changed = []
+                for row in rows:
+                    keyring, in_use = logs[row.user_id]
+                    if row.wrapped and row.data_key_id != in_use.id:
+                        try:
+                            changed.append(_rewrapped(row, keyring, in_use))
+                        except DamageError as error:
+                            work.complain(f"memory {row.leaf_index} of user {row.user_id}: {error}")
+                rewriting.put_keys(db, changed)
+            after, seen, rewrapped = rows[-1][:2], seen + len(rows), rewrapped + len(changed)
+            work.on_progress("Rewrapping Postgres", seen, total)
+        work.wait_for_sweeps(logs)
+    return rewrapped
 
 
-def _rewrap_key_file(
-    bucket: Bucket, name: str, secret: WrappedSecret, opened: RootSecret, master_keys: MasterKeys
-) -> bool:
-    file = reading.read_key_file(bucket, name, opened)
-    if file is None or all(key.master_key_id == master_keys.current_id for key in file.keys):
-        return False
-    rewrapped = segment.KeyFile([_rewrap(key, master_keys) for key in file.keys], file.names)
-    bucket.put(name, segment.pack(rewrapped, secret.archive_public_key), replace=True)
-    return True
+def _rewrite_key_files(
+    work: Rekeying, stage: str, change: Callable[[Rekeying, KeyFile], KeyFile]
+) -> int:
+    rewritten = 0
+    for number, name in enumerate(reading.names(work.bucket, KEYS)):
+        try:
+            with work.step() as db:
+                rewritten += rewrite_key_file(
+                    db, work.bucket, name, work.secret, partial(change, work)
+                )
+        except ForeignError:
+            continue
+        except DamageError as error:
+            work.complain(f"{name}: {error}")
+        work.on_progress(stage, number, 0)
+    return rewritten
 
 
-def _rewrap(key: WrappedKey, master_keys: MasterKeys) -> WrappedKey:
-    if not key.is_intact():  # a fresh checksum would hide that
-        raise DamageError("a wrapped key is damaged: run `moorlog restore`")
-    plain = key.unwrap(master_keys)
-    return WrappedKey.wrap(key.user_id, key.id, plain, master_keys, master_keys.current_id)
+def _rewrap_slots(work: Rekeying, file: KeyFile) -> KeyFile:
+    user_ids = {key.user_id for key in file.memory_keys}
+    owners, held = rewriting.owners_of(work.db, user_ids), keys.by_user(work.db, user_ids)
+    in_use, retired = keys.read_current(work.db, user_ids), keys.retired_ids(work.db, user_ids)
+    keyrings: dict[UUID, Keyring] = {
+        each: keyring_of(owner_of(each, owner), held[each], work.master_keys)
+        for each, owner in owners.items()
+    }
+    # A database from a backup may have archived keys under a data key that is long destroyed.
+    dead = [
+        key[:2] for key in file.memory_keys if key.data_key_id not in keyrings.get(key.user_id, {})
+    ]
+    if dead and not rewriting.knows_all(work.db, dead):
+        raise DamageError("it holds the keys of memories that Postgres lacks")
+    rewrapped = []
+    for key in file.memory_keys:
+        if key.data_key_id in retired and key.user_id in in_use:
+            keyring = keyrings[key.user_id]
+            key = _rewrapped(key, keyring, keyring.get(in_use[key.user_id].id))
+        rewrapped.append(key)
+    return replace(file, memory_keys=rewrapped)
+
+
+def _drop_retired_keys(work: Rekeying, file: KeyFile) -> KeyFile:
+    return replace(
+        file, keys=[it for it in file.keys if it.master_key_id == work.master_keys.current_id]
+    )
+
+
+def _rewrapped(key: Held, keyring: Keyring, in_use: DataKey | None) -> Held:
+    if in_use is None or key.data_key_id not in keyring:
+        raise DamageError("a data key is missing or damaged")
+    own_key = keyring[key.data_key_id].unwrap(key.leaf_hash, key.wrapped)
+    return key._replace(data_key_id=in_use.id, wrapped=in_use.wrap(key.leaf_hash, own_key))
 
 
 def rotate_authority(

@@ -17,7 +17,7 @@ from moorlog.crypto.hashes import owner_of, user_id_of
 from moorlog.errors import MoorlogError, NoLogError
 from moorlog.ops.presence import Presence, read_presence
 from moorlog.proof.tree import Tip
-from moorlog.store import alarms, backlog, logs, progress, tallies, tiles, users
+from moorlog.store import alarms, backlog, logs, orders, progress, tallies, tiles, users
 from moorlog.store.ledger import commits, entries, state
 
 _LISTED_LOGS = 20
@@ -62,6 +62,7 @@ class Status(msgspec.Struct, rename="camel"):
     problems: list[Problem]
     logs: list[LogStatus]
     ledger: LedgerStatus | None  # None in a registry of accounts
+    pending_erasures: int = 0  # those that have not reached the archive yet
     running: Presence | None = None  # unknown without the broker
 
     @property
@@ -129,6 +130,8 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
             "reads too low: Postgres's clock was ahead. The next sweep corrects it"
         )
         problems.append(Problem("clock_went_back", detail))
+    if (erasures := orders.measure(db)).error:
+        problems.append(Problem("erasure_failed", f"{erasures.error}: run `moorlog restore`"))
     return Status(
         users=user_count,
         memories=memories,
@@ -142,6 +145,7 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
         balances={payer: int(lamports) for payer, lamports in tally["payer_balance"].items()},
         problems=problems,
         logs=read_logs(db, listed),
+        pending_erasures=erasures.erasures,
         ledger=LedgerStatus(commits.tip(db).size) if state.exists(db) else None,
     )
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from moorlog.errors import MoorlogError
 from moorlog.ops.status import read_logs
-from moorlog.store import alarms, clock, progress
+from moorlog.store import alarms, clock, orders, progress
 
 _POLL_SECONDS = 0.2
 _PATIENCE_WITH_OUTAGES = timedelta(seconds=20)
@@ -25,7 +25,7 @@ def wait_until_anchored(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     timeout: float = 120,
 ) -> None:
-    """Return once all that was written before now is finalized, and its batches are archived.
+    """Return once all that was written before now is finalized, and the archive is up to date.
 
     `sweep` and `settle` are called whenever they would help. Raises if a log can't be anchored,
     once the others are; and after `timeout` seconds without progress.
@@ -35,18 +35,22 @@ def wait_until_anchored(
         began = clock.now(db)
         left = progress.remaining(db, only, began)
     total, deadline, drained_at = left.leaves, time.monotonic() + timeout, None
+    erasures = 0
     sweep()
     while True:
-        before = left.leaves
+        before = left.leaves, erasures
         with engine.connect() as db:
             left = progress.remaining(db, only, began, drained_at)
             on_progress(total - left.leaves, total)
-            if not left.leaves and not left.batches_to_archive:
+            erasures, failure = orders.count_waiting(db, only, began)
+            if not (left.leaves or left.batches_to_archive or erasures):
+                if failure:
+                    raise MoorlogError(f"an erasure failed, since {failure}: run `moorlog restore`")
                 return _raise_if_stuck(db, left.stuck)
             raise_if_alarmed(db, began, _PATIENCE_WITH_OUTAGES)
             if not left.leaves:
                 drained_at = drained_at or clock.now(db)  # later batches are not our concern
-        if left.leaves != before:
+        if (left.leaves, erasures) != before:
             deadline = time.monotonic() + timeout
         elif time.monotonic() > deadline:
             raise MoorlogError(

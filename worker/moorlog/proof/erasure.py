@@ -8,7 +8,9 @@ from moorlog.proof.bundle import FalseProofError
 from moorlog.proof.leaf import OWN_MEMBER, Metadata
 
 RECORD_TEXT = "Erasure record."
-MAX_IDS = 1_000  # in one record
+MAX_IDS = 1_000  # that one record erases
+# That it carries on as superseded. One memory names under 1,000, so it can always be erased.
+MAX_CARRIED = 10_000
 
 
 class Erasure(NamedTuple):

@@ -10,7 +10,7 @@ from solders.pubkey import Pubkey
 from moorlog.memory import priority
 from moorlog.memory.selecting import Selection, select
 from moorlog.memory.vault import Vault
-from moorlog.protocol.views import Hit, HitPage, MemoryView
+from moorlog.protocol.views import Entry, Hit, HitPage
 
 # Normalising takes time quadratic in the length of a run of combining marks, so runs that are far
 # longer than any script needs are cut up.
@@ -46,8 +46,8 @@ def recall_substring(
     """The newest of the selected memories that hold `query`."""
     wanted = fold(query)
 
-    def matches(view: MemoryView) -> bool:
-        return not wanted or wanted in fold(view.content)
+    def matches(view: Entry) -> bool:
+        return not wanted or wanted in fold(view.content or "")
 
     views, rest = select(vault, owner, selection, limit, before, newest_first=True, matches=matches)
     hits = [Hit(**asdict(view), score=1.0) for view in views]

@@ -4,18 +4,21 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from uuid import UUID
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import Bucket
-from moorlog.archive.segment import KeyFile, Run, Segment, pack
-from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
+from moorlog.archive.key_file import KeyFile, pack
+from moorlog.archive.segment import Run, Segment
+from moorlog.archive.shredding import shred
+from moorlog.archive.writing import MOST_RECORDS, rewrite_key_file, take_records, write_segment
 from moorlog.audit.rows import key_fault
-from moorlog.crypto.keys import MasterKeys
+from moorlog.crypto.keys import MasterKeys, RootSecret
 from moorlog.proof.tree import Span
-from moorlog.store import backlog, deployment, keys, memories, names, tiles
+from moorlog.store import backlog, deployment, key_places, keys, memories, names, orders, tiles
 from moorlog.store.deployment import Deployment
-from moorlog.store.scratch import rearchiving, tenants
+from moorlog.store.scratch import rearchiving, reerasing, tenants
 
 _SEGMENT_BYTES = 4 * 1024 * 1024
 
@@ -29,7 +32,7 @@ class _Lost(NamedTuple):
 
 
 def mend_archive(
-    db: Connection, bucket: Bucket, master_keys: MasterKeys, *, set_aside: bool
+    db: Connection, bucket: Bucket, master_keys: MasterKeys, root: RootSecret, *, set_aside: bool
 ) -> None:
     """In this order, so that nothing is written off before it has been made up for."""
     with db.begin():
@@ -42,10 +45,12 @@ def mend_archive(
                 write_segment(db, bucket, Segment(here), good)
     _archive_lost_names(db, bucket, here)
     with db.begin():
-        _mend_key_files(db, bucket, master_keys, set_aside)
-    with db.begin():
+        key_places.lock_files(db)  # or an erasure could finish between a key's reading and its copy
         for lost in _lost_memories(db):
             write_segment(db, bucket, Segment(here, _as_runs(db, lost)))
+    with db.begin():
+        _mend_key_files(db, bucket, master_keys, root, set_aside)
+    _finish_erasures(db, bucket)
 
     rearchiving.queue_lost_records(db)
     is_more = True
@@ -61,6 +66,16 @@ def mend_archive(
             write_segment(db, bucket, Segment(here, writes_off=given_up[at : at + MOST_RECORDS]))
 
 
+def _finish_erasures(db: Connection, bucket: Bucket) -> None:
+    with db.begin():
+        orders.drop_failed(db)  # each that was real has been given again
+        reerasing.release_orders(db)
+    is_more = True
+    while is_more:
+        with db.begin():
+            is_more = shred(db, bucket, waits=True)
+
+
 def _archive_lost_names(db: Connection, bucket: Bucket, here: Deployment | None) -> None:
     with db.begin():
         tenants.queue_lost_names(db)
@@ -72,24 +87,25 @@ def _archive_lost_names(db: Connection, bucket: Bucket, here: Deployment | None)
 
 
 def _mend_key_files(
-    db: Connection, bucket: Bucket, master_keys: MasterKeys, set_aside: bool
+    db: Connection, bucket: Bucket, master_keys: MasterKeys, root: RootSecret, set_aside: bool
 ) -> None:
     """By now every good key is in some key file. A bad copy that none replaces is left there."""
     public_key = secret.public_key(db, bucket)
-    for name, held in rearchiving.files_with_bad_keys(db):
-        ours = keys.read(db, {key.user_id for key in held})
+
+    def mended(file: KeyFile) -> KeyFile:
+        ours = keys.read(db, {key.user_id for key in file.keys if key_fault(key, master_keys)})
         good = {(key.user_id, key.id): key for key in ours if not key_fault(key, master_keys)}
-        mended = [good.get((key.user_id, key.id), key) for key in held]
-        if mended != held:
-            file = KeyFile(mended, tenants.names_in(db, name))
-            bucket.put(name, pack(file, public_key), replace=True)
+        return replace(file, keys=[good.get((key.user_id, key.id), key) for key in file.keys])
+
+    for name in rearchiving.files_with_bad_keys(db):
+        rewrite_key_file(db, bucket, name, root, mended)
 
     if any(backlog.stalled_logs(db).values()):
         return  # an unreadable file may hold the very key that a stalled log lacks
     for name in rearchiving.unreadable_key_files(db):
         if set_aside and (remains := bucket.get(name)):
             bucket.put(f"set-aside/{name}", remains)
-        bucket.put(name, pack(KeyFile([]), public_key), replace=True)
+        bucket.put(name, pack(KeyFile(), public_key), replace=True)
 
 
 def _lost_memories(db: Connection) -> Iterator[dict[UUID, _Lost]]:
@@ -113,7 +129,7 @@ def _as_runs(db: Connection, lost: Mapping[UUID, _Lost]) -> list[Run]:
     )
     runs = []
     for user_id, (owner, span, is_stalled) in lost.items():
-        intact = [row for row in rows[user_id] if row.is_intact(user_id)]
+        intact = [row for row in rows[user_id] if row.is_fit_to_archive(user_id)]
         if not is_stalled and len(intact) == span.end - span.start:
             before, after = (trees[user_id].tip(size).root for size in span)
             runs.append(Run(owner, before, after, intact))

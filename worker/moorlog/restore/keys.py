@@ -1,15 +1,18 @@
 """Restoring the root secret and the users' data keys. A good copy is taken from either side."""
 
+from collections.abc import Mapping
 from uuid import UUID
 
+from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.archive import secret
+from moorlog.archive import erasure_key, secret
 from moorlog.archive.bucket import Bucket
 from moorlog.audit.rows import key_fault
-from moorlog.audit.secret import Secrets, opens
-from moorlog.crypto.keys import MasterKeys, WrappedKey
-from moorlog.restore.bit_flips import unwrap_damaged
+from moorlog.audit.secret import Secrets, opens, recency
+from moorlog.crypto.envelope import DataKey
+from moorlog.crypto.keys import MasterKeys, WrappedKey, WrappedSecret
+from moorlog.restore.bit_flips import mend_data_key
 from moorlog.store import keys
 from moorlog.store.scratch import access
 
@@ -18,23 +21,32 @@ def mend_root_secret(db: Connection, bucket: Bucket, master_keys: MasterKeys) ->
     """Returns whether this started the archive."""
     secrets = Secrets.read(db, bucket)
     good = secrets.choose(master_keys)
-    if not opens(secrets.theirs, master_keys):
+
+    def is_behind(copy: WrappedSecret | None) -> bool:
+        is_usable = copy and opens(copy, master_keys)
+        return not (copy and is_usable) or recency(copy, master_keys) < recency(good, master_keys)
+
+    if is_behind(secrets.theirs):
         bucket.create()
         secret.write(bucket, good, replace=True)
-    if not opens(secrets.ours, master_keys):
+    if is_behind(secrets.ours):
         keys.replace_secret(db, good)
+    erasure_key.write(db, bucket, good.unwrap(master_keys))
     return secrets.file is None
 
 
 def mend_data_keys(db: Connection, page: list[UUID], master_keys: MasterKeys) -> None:
-    """An owner who was created both before and after a loss ends up with two keys."""
-    master_key_id, ours = keys.hold_master_key_id(db), keys.read(db, page)
+    """An owner who was created both before and after a loss ends up with two keys.
+
+    None is wrapped by another master key than before, or a retired one would be in use again.
+    """
+    ours = keys.read(db, page)
     sound = {(key.user_id, key.id) for key in ours if key_fault(key, master_keys) is None}
     mended = []
     for key in (*access.archived_data_keys(db, page), *ours):
-        if (key.user_id, key.id) not in sound and (plain := unwrap_damaged(key, master_keys)):
+        if (key.user_id, key.id) not in sound and (good := mend_data_key(key, master_keys)):
             sound.add((key.user_id, key.id))
-            mended.append(WrappedKey.wrap(key.user_id, key.id, plain, master_keys, master_key_id))
+            mended.append(good)
     keys.put(db, mended, archived=True)
 
 
@@ -45,8 +57,19 @@ def set_aside_data_keys(db: Connection, page: list[UUID], master_keys: MasterKey
             access.set_aside_if_unused(db, key)
 
 
-def give_data_keys(db: Connection, page: list[UUID], master_keys: MasterKeys) -> None:
-    """A writer makes a key only along with a new user, so no user may be left without one."""
-    if keyless := set(page) - {key.user_id for key in keys.read(db, page)}:
-        master_key_id = keys.hold_master_key_id(db)
-        keys.put(db, [WrappedKey.generate(each, master_keys, master_key_id) for each in keyless])
+def writing_keys(
+    db: Connection, owners: Mapping[UUID, Pubkey], master_keys: MasterKeys
+) -> dict[UUID, DataKey]:
+    """A key in use for each owner. One who has none that opens gets a new one."""
+    master_key_id, held = keys.hold_master_key_id(db), keys.read(db, owners)
+    found = {
+        key.user_id: key
+        for key in held
+        if key.master_key_id == master_key_id and not key_fault(key, master_keys)
+    }
+    new = [WrappedKey.generate(it, master_keys, master_key_id) for it in owners if it not in found]
+    keys.put(db, new)
+    return {
+        key.user_id: DataKey(key.id, owners[key.user_id], key.unwrap(master_keys))
+        for key in (*found.values(), *new)
+    }

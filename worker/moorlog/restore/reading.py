@@ -9,11 +9,12 @@ from uuid import UUID
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.audit.rows import row_fault, written_index
+from moorlog.audit.rows import erasure_in, judge_row, try_open, written_index
 from moorlog.audit.session import Session, Site
 from moorlog.chain import reading
 from moorlog.chain.errors import NoAnswerError
 from moorlog.crypto.envelope import Keyring
+from moorlog.crypto.hashes import key_tag
 from moorlog.proof.tree import Span, Tip
 from moorlog.restore.bit_flips import SEARCH_LIMIT, mend_memory
 from moorlog.restore.evidence import HELD, Batch, Copy, Evidence, OnChain, Run
@@ -21,10 +22,10 @@ from moorlog.restore.indices import Indices
 from moorlog.store import memories
 from moorlog.store.database import per_log
 from moorlog.store.memories import Row
-from moorlog.store.scratch import objects, rebuilding
+from moorlog.store.scratch import erasures, objects, rebuilding, reerasing
 from moorlog.store.scratch.tables import CopyBuffer
 
-_NO_KEY = "has no data key that opens"
+_NO_KEY = "has no key that opens"
 _NO_COPY = (
     "is damaged, was never archived, and is not one bit away from what was written "
     f"(memories of up to {SEARCH_LIMIT // 1024} KiB are searched)"
@@ -71,6 +72,9 @@ def read_evidence(
     """The caller holds these logs' locks."""
     page = sorted(lengths)
     _add_held_copies(db, lengths, keyrings)
+    reerasing.give_keys(db, keyrings)
+    _read_records(db, keyrings)
+    reerasing.judge_keyless(db, keyrings, _NO_KEY)
     archived, stored = _batches(db, page, archived=True), _batches(db, page, archived=False)
     runs = defaultdict(list)
     for user_id, number, start, before, end, after in rebuilding.read_runs(db, page):
@@ -121,17 +125,34 @@ def _add_held_copies(
 ) -> None:
     """Put Postgres's rows beside the archive's copies, mending those that have no other copy."""
     own_runs = count(HELD + 1)  # for damaged rows, two of which may want the same index
-    with CopyBuffer(db, "copies") as copies:
+    with CopyBuffer(db, "copies") as copies, CopyBuffer(db, "slots") as slots:
         for user_id, row in memories.scan(db, lengths):
-            keyring, length = keyrings[user_id], lengths[user_id]
-            has_key = row.memory.data_key_id in keyring
-            if has_key and row_fault(user_id, row, keyring, length) is None:
-                objects.add_copy(copies, HELD, user_id, row, is_held=True)
-            elif not (keyring and rebuilding.has_archived_copy(db, user_id, row, list(keyring))):
+            keyring, length, memory = keyrings[user_id], lengths[user_id], row.memory
+            opened, fault = judge_row(user_id, row, keyring, length)
+            is_keyless = memory.version != 1 and not opened and row.is_intact(user_id)
+            mended = None
+            if opened and not fault:
+                objects.add_copy(copies, HELD, user_id, mended := row, is_held=True)
+            elif is_keyless:  # erased, or else the archive may have its key
+                mended = None if row.is_erased else _mend(db, user_id, row, keyring, length)
+                objects.add_copy(copies, HELD, user_id, mended or row, is_held=True)
+            elif keyring and rebuilding.has_archived_copy(db, user_id, row, list(keyring)):
+                mended = row if opened else None
+            else:
                 mended = _mend(db, user_id, row, keyring, length)
-                fault = None if mended else _NO_COPY if has_key else _NO_KEY
+                why = None if mended else _NO_COPY if memory.data_key_id in keyring else _NO_KEY
                 run = next(own_runs)
-                objects.add_copy(copies, run, user_id, mended or row, is_held=True, fault=fault)
+                objects.add_copy(copies, run, user_id, mended or row, is_held=True, fault=why)
+            if mended and (good := mended.memory).wrapped_key:
+                key = good.leaf_hash, good.data_key_id, good.wrapped_key
+                slots.add(None, key_tag(user_id, good.leaf_hash), user_id, *key)
+
+
+def _read_records(db: Connection, keyrings: Mapping[UUID, Keyring]) -> None:
+    with CopyBuffer(db, "records") as records:
+        for user_id, row in reerasing.scan_record_copies(db, list(keyrings)):
+            if opened := try_open(row.memory, keyrings[user_id])[0]:
+                erasures.add_record(records, user_id, row, erasure_in(opened))
 
 
 def _mend(db: Connection, user_id: UUID, row: Row, keyring: Keyring, length: int) -> Row | None:

@@ -9,15 +9,19 @@ from sqlalchemy import Connection
 from tenacity import retry, retry_if_exception, stop_after_attempt
 
 from moorlog.audit.rows import keyring_of
-from moorlog.crypto.keys import MasterKeys
+from moorlog.crypto.keys import MasterKeys, RootSecret
+from moorlog.crypto.labels import Labeller
 from moorlog.proof.tree import Frontier, in_rows
+from moorlog.restore.erasures import erase_again
 from moorlog.restore.evidence import OnChain
-from moorlog.restore.keys import give_data_keys, mend_data_keys, set_aside_data_keys
+from moorlog.restore.keys import mend_data_keys, set_aside_data_keys, writing_keys
+from moorlog.restore.labels import relabel
 from moorlog.restore.plan import Plan, plan_restore
 from moorlog.restore.reading import read_evidence
-from moorlog.store import batches, keys, logs, tiles, users
+from moorlog.store import batches, keys, logs, memories, tiles, users
 from moorlog.store.database import per_log
-from moorlog.store.scratch import access, rebuilding
+from moorlog.store.erasing import Eraser
+from moorlog.store.scratch import access, rebuilding, reerasing
 
 
 @retry(
@@ -30,6 +34,8 @@ def rebuild(
     owners: Mapping[UUID, Pubkey],
     chain: Mapping[UUID, OnChain],
     master_keys: MasterKeys,
+    secret: RootSecret,
+    labeller: Labeller,
     set_aside: bool,
 ) -> int:
     """Returns how many memories were written."""
@@ -42,19 +48,31 @@ def rebuild(
         lengths = users.lock(db, page)
 
         mend_data_keys(db, page, master_keys)
-        wrapped = keys.by_user(db, page)
+        in_use, wrapped = writing_keys(db, owners, master_keys), keys.by_user(db, page)
         keyrings = {each: keyring_of(owners[each], wrapped[each], master_keys) for each in page}
         evidence = read_evidence(db, lengths, keyrings, chain)
         plans = {user_id: plan_restore(log, set_aside=set_aside) for user_id, log in evidence}
 
         written = _write_memories(db, plans)
+        reerasing.note_places(db, page)
+        erasers = {each: Eraser(db, each, in_use[each], secret, labeller) for each in page}
+        # Only a memory with a key of its own can be erased.
+        relabel(
+            db,
+            keyrings,
+            erasers,
+            set(reerasing.logs_with_records(db, page)),
+            keys.retired_ids(db, page),
+        )
+        erase_again(db, plans, erasers)
+        memories.recount_sizes(db, page)
         _write_trees(db, plans)
         for user_id, plan in plans.items():
             if plan.stall:
                 logs.stall(db, user_id, *plan.stall)
         if set_aside:
             set_aside_data_keys(db, [each for each in page if not plans[each].stall], master_keys)
-        give_data_keys(db, page, master_keys)
+        keys.drop_retired(db, page, unless=access.KEY_HAS_COPY)
     return written
 
 

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from moorlog.archive import ownership
 from moorlog.audit.report import Report, conclude, examine
 from moorlog.audit.session import OnProgress, Site, open_session
+from moorlog.crypto.labels import Labeller
 from moorlog.errors import InputError, MoorlogError
 from moorlog.restore.archive import mend_archive
 from moorlog.restore.keys import mend_root_secret
@@ -22,7 +23,7 @@ from moorlog.restore.reading import read_chain
 from moorlog.restore.rebuilding import rebuild
 from moorlog.restore.tenants import mend_tenants, recount_tenants
 from moorlog.store import alarms, batches, deployment, sign_ins, tallies
-from moorlog.store.scratch import access, findings, rebuilding, tables
+from moorlog.store.scratch import access, findings, rebuilding, reerasing, tables
 
 # Writers to a page's logs wait while it is rebuilt. A longer log is a page by itself.
 _MEMORIES_PER_PAGE = 50_000
@@ -56,10 +57,11 @@ def restore(
         raise InputError("MOORLOG_MASTER_KEY is not set")
     with open_session(site, on_progress) as session:
         db = session.db
-        if not tables.try_lock(db, "moorlog restore"):
-            raise MoorlogError("another restore is running on this database")
+        take_sole_charge(db)
         archive = examine(session, keep_contents=True)  # nothing is written before this has passed
-        assert archive.secret is not None
+        secret = archive.secret
+        assert secret is not None
+        labeller = Labeller(secret, site.plain_metadata)
 
         with db.begin():
             found = findings.count(db)
@@ -67,7 +69,8 @@ def restore(
             if archive.writers <= {archive.here}:  # an archive that is shared stays open to both
                 ownership.claim(site.bucket, archive.here)
             deployment.pin(db, archive.here)
-            mend_tenants(db, archive.secret)
+            mend_tenants(db, secret)
+            reerasing.note_places_of_names(db)
             access.restore_api_keys(db)
             access.restore_suspensions(db)
             sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
@@ -76,14 +79,15 @@ def restore(
         done = written = 0
         for owners in _pages(db):
             session.on_progress("Rebuilding logs", done, total)
-            written += rebuild(db, owners, read_chain(session, owners), master_keys, set_aside)
+            chain = read_chain(session, owners)
+            written += rebuild(db, owners, chain, master_keys, secret, labeller, set_aside)
             done += len(owners)
         with db.begin():
             if done:
                 rebuilding.analyze(db)
             _recount_batches(db)
         recount_tenants(db)
-        mend_archive(db, site.bucket, master_keys, set_aside=set_aside)
+        mend_archive(db, site.bucket, master_keys, secret, set_aside=set_aside)
 
         if found or done:
             examine(session)
@@ -93,6 +97,12 @@ def restore(
             for move in rebuilding.take_moves(db):  # those of an interrupted restore too
                 on_move(Move(*move))
     return restored
+
+
+def take_sole_charge(db: Connection) -> None:
+    """Restores, rotations and re-encryptions all rewrite keys, so only one runs at a time."""
+    if not tables.try_lock(db, "moorlog restore"):
+        raise MoorlogError("another restore, rotation or re-encryption is running on this database")
 
 
 def _pages(db: Connection) -> Iterator[dict[UUID, Pubkey]]:

@@ -28,6 +28,7 @@ class Grant(msgspec.Struct, frozen=True):
     tenant_id: str | None = None
     is_from_service_key: bool = False
     new_name: Name | None = None  # if the tenant has no such user yet; see `grants.admit`
+    can_erase: bool = False
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -46,15 +47,16 @@ class TenantGrant(msgspec.Struct, frozen=True):
 
 
 def check_all(db: Connection, grants: Sequence[Grant | TenantGrant]) -> Sequence[tuple[Any, ...]]:
-    """For each grant, its `refusal`, and the id of the tenant that has its owner as a user."""
+    """For each grant: its `refusal`, the tenant that has its owner, and if they have a name."""
     asked = ((*each.parameters.values(), place) for place, each in enumerate(grants))
     given = Rows("given", "owner text, key_id text, sign_in_id uuid, place integer", asked)
     return fetch(
         db,
         f"""
-        SELECT access_refusal(owner, key_id, sign_in_id),
-               (SELECT tenant_id FROM names WHERE owner_pubkey = owner)
-        FROM {given} ORDER BY place
+        SELECT access_refusal(owner, key_id, sign_in_id), tenant_id, encrypted IS NOT NULL
+        FROM {given} LEFT JOIN LATERAL (
+            SELECT tenant_id, encrypted FROM names WHERE owner_pubkey = owner LIMIT 1) named ON true
+        ORDER BY place
         """,
         **given.values,
     )
@@ -70,6 +72,11 @@ def refusal(db: Connection, grant: Grant) -> str | None:
 def hold(db: Connection, grant: Grant) -> None:
     """Take the shared lock, and fail if access has ended."""
     run(db, "SELECT hold_access(:owner, :key_id, :sign_in_id)", **grant.parameters)
+
+
+def waive_cap(db: Connection) -> None:
+    """After `hold`: let this transaction pass its tenant's cap on bytes."""
+    run(db, "SET LOCAL moorlog.has_caller = off")
 
 
 def lock(db: Connection, owner: str) -> None:

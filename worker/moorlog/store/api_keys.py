@@ -17,24 +17,31 @@ class ApiKey(msgspec.Struct, frozen=True):
     created_at: datetime
     revoked_at: datetime | None
     made_with: str | None  # the id of the key that made it
+    can_erase: bool = False
 
 
 # Where a key stands in its owner's list: whether it is revoked, when it was made, and its id.
 Place = tuple[bool, datetime, str]
 
-_COLUMNS = "id, owner_pubkey, digest, created_at, revoked_at, made_with"
+_COLUMNS = "id, owner_pubkey, digest, created_at, revoked_at, made_with, can_erase"
 _PLACE = "revoked_at IS NOT NULL, created_at, id"
 
 
 def add(
-    db: Connection, key_id: str, owner: str, digest: bytes, made_with: str | None, most_live: int
+    db: Connection,
+    key_id: str,
+    owner: str,
+    digest: bytes,
+    made_with: str | None,
+    can_erase: bool,
+    most_live: int,
 ) -> ApiKey | None:
     """None if the owner has `most_live` keys that are not revoked. The caller locks access."""
     row = run(
         db,
         f"""
-        INSERT INTO api_keys (id, owner_pubkey, digest, made_with)
-        SELECT :id, :owner, :digest, :made_with
+        INSERT INTO api_keys (id, owner_pubkey, digest, made_with, can_erase)
+        SELECT :id, :owner, :digest, :made_with, :can_erase
         WHERE (SELECT count(*) FROM api_keys
                WHERE (owner_pubkey, revoked_at IS NOT NULL) = (:owner, false)) < :most_live
         RETURNING {_COLUMNS}
@@ -43,6 +50,7 @@ def add(
         owner=owner,
         digest=digest,
         made_with=made_with,
+        can_erase=can_erase,
         most_live=most_live,
     ).first()
     return ApiKey(*row) if row else None

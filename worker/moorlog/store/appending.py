@@ -11,12 +11,13 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-import msgspec
-from psycopg.errors import UniqueViolation
+from msgspec.structs import asdict
+from psycopg.errors import ForeignKeyViolation, UniqueViolation
 from sqlalchemy import Connection, Engine
 
 from moorlog.crypto.envelope import Envelope
 from moorlog.crypto.keys import WrappedKey
+from moorlog.errors import MoorlogError
 from moorlog.store import clock
 from moorlog.store.access import Grant
 from moorlog.store.database import copy_in, run, run_alone
@@ -41,10 +42,11 @@ _APPEND = """
         SELECT id, leaf_index, leaf_index + 1, %(size)s FROM grown
     )
     INSERT INTO memories (user_id, leaf_index, checksum, leaf_hash, data_key_id, iv, ciphertext,
-                          metadata, request_key)
+                          request_key, wrapped_key, metadata, space_digest, key_digest, supersedes)
     SELECT id, leaf_index, CAST(%(checksum)s AS bigint) # leaf_index, %(leaf_hash)s,
-           %(data_key_id)s, %(iv)s, %(ciphertext)s,
-           CAST(convert_from(%(metadata)s, 'utf8') AS jsonb), %(request_key)s
+           %(data_key_id)s, %(iv)s, %(ciphertext)s, %(request_key)s, %(wrapped_key)s,
+           CAST(convert_from(%(plain)s, 'utf8') AS jsonb), %(space_digest)s, %(key_digest)s,
+           CAST(%(supersedes)s AS text[])
     FROM grown RETURNING leaf_index
 """
 _AS_OPERATOR = {"owner": None, "key_id": None, "sign_in_id": None, "quota_bytes": 2**63 - 1}
@@ -57,8 +59,13 @@ _COPIED_COLUMNS = {
     "data_key_id": "int8",
     "iv": "bytea",
     "ciphertext": "bytea",
-    "metadata": "bytea",  # already JSON, so it skips the driver's encoder
     "request_key": "bytea",
+    "is_record": "bool",
+    "wrapped_key": "bytea",
+    "metadata": "bytea",  # already JSON, so it skips the driver's encoder
+    "space_digest": "bytea",
+    "key_digest": "bytea",
+    "supersedes": "text[]",
 }
 
 
@@ -66,10 +73,19 @@ class RepeatedRequestError(Exception):
     """The log already holds a memory with this request key."""
 
 
+class StaleKeyError(MoorlogError):
+    """A rotation or a restore has replaced the data key since the writer read it."""
+
+    def __init__(self) -> None:
+        super().__init__("the owner's data key keeps changing; nothing was stored")
+
+
 @contextmanager
-def noticing_repeats() -> Iterator[None]:
+def noticing_refusals() -> Iterator[None]:
     try:
         yield
+    except ForeignKeyViolation:
+        raise StaleKeyError from None
     except UniqueViolation as error:
         if error.diag.constraint_name == "memories_request":
             raise RepeatedRequestError from None
@@ -88,13 +104,17 @@ def append_one(
 
     So a writer may cache keys: a restore, a rotation or damage is noticed at its next write.
     """
-    parameters = msgspec.structs.asdict(memory) | {
-        "user_id": key.user_id,
-        "wrapped": key.wrapped,
-        "size": size_of(memory),
-        "checksum": memory.checksum(key.user_id, 0),
-    }
-    with noticing_repeats():
+    parameters = (
+        asdict(memory)
+        | asdict(memory.labels)
+        | {
+            "user_id": key.user_id,
+            "wrapped": key.wrapped,
+            "size": size_of(memory),
+            "checksum": memory.checksum(key.user_id, 0),
+        }
+    )
+    with noticing_refusals():
         stored = run_alone(engine, _APPEND, parameters | limits_of(grant))
     return int(stored[0]) if stored else None
 
@@ -103,39 +123,35 @@ def append_new(
     db: Connection,
     logs: Logs,
     lengths: Mapping[UUID, int],
-    on_sent: Callable[[], object],
-    times: Mapping[bytes, datetime],
-    own_counts: Mapping[UUID, int],
-) -> int:
-    """Append those memories that their logs don't hold yet, and return how many.
+    times: Mapping[bytes, datetime] | None = None,
+    on_sent: Callable[[], object] = lambda: None,
+) -> None:
+    """`lengths` comes from `users.lock`. `on_sent` is called once the last row is on its way.
 
-    `lengths` comes from `users.lock`. `on_sent` is called once the last row is on its way.
-    `times` says, by their leaves, when those that come from another deployment were first stored.
-    `own_counts` is how many other memories the caller has put in each log: a log that holds no more
-    than those need not be searched.
+    `times` gives, by their leaves, the times of those memories that are not to be dated now.
     """
-    held = _held(db, {it: log for it, log in logs.items() if lengths[it] != own_counts.get(it, 0)})
     now = clock.now(db) if times else None
-    new = {
-        user_id: missing
-        for user_id, offered in logs.items()
-        if (missing := [it for it in offered if not held or (user_id, it.leaf_hash) not in held])
-    }
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for user_id, log in new.items():
+        for user_id, log in logs.items():
             for index, it in enumerate(log, lengths[user_id]):
-                place = user_id, index, it.checksum(user_id, index)
-                encrypted = it.leaf_hash, it.data_key_id, it.iv, it.ciphertext
-                time = (times.get(it.leaf_hash, now),) if times else ()
-                yield *place, *encrypted, _JSONB_VERSION + it.metadata, it.request_key, *time
+                labels = it.labels
+                row = (
+                    *(user_id, index, it.checksum(user_id, index), it.leaf_hash, it.data_key_id),
+                    *(it.iv, it.ciphertext, it.request_key, it.is_record, it.wrapped_key),
+                    _JSONB_VERSION + labels.plain,
+                    *(labels.space_digest, labels.key_digest, labels.supersedes),
+                )
+                yield (*row, times.get(it.leaf_hash, now)) if times else row
         on_sent()
 
     columns = _COPIED_COLUMNS | ({"created_at": "timestamptz"} if times else {})
-    copy_in(db, "memories", columns, rows())
+    with noticing_refusals():
+        copy_in(db, "memories", columns, rows())
     ranges = (
         (user_id, lengths[user_id], lengths[user_id] + len(log), sum(map(size_of, log)))
-        for user_id, log in new.items()
+        for user_id, log in logs.items()
+        if log
     )
     grown = Rows("grown", "user_id uuid, from_count bigint, to_count bigint, size bigint", ranges)
     run(
@@ -150,22 +166,3 @@ def append_new(
         """,
         **grown.values,
     )
-    return sum(map(len, new.values()))
-
-
-def _held(db: Connection, logs: Logs) -> set[tuple[UUID, bytes]]:
-    if not logs:
-        return set()
-    found = run(
-        db,
-        """
-        SELECT log.user_id, held.leaf_hash
-        FROM unnest(CAST(:user_ids AS uuid[]), CAST(:joined AS bytea[])) log (user_id, joined),
-             generate_series(1, length(joined), 32) at,
-             LATERAL (SELECT leaf_hash FROM memories WHERE user_id = log.user_id
-                      AND leaf_hash = substring(joined FROM at FOR 32) LIMIT 1) held
-        """,
-        user_ids=list(logs),
-        joined=[b"".join(each.leaf_hash for each in log) for log in logs.values()],
-    )
-    return set(map(tuple, found))

@@ -13,12 +13,12 @@ from moorlog.store.rows import Rows
 def read(
     db: Connection, user_id: UUID, model: bytes, leaves: Collection[bytes]
 ) -> Sequence[AnyRow]:
-    """Rows of leaf hash, data key id and ciphertext, for those leaves that are embedded."""
+    """Rows of leaf hash and ciphertext, for those leaves that are embedded."""
     return run(
         db,
         """
         SELECT stored.* FROM unnest(CAST(:leaves AS bytea[])) wanted, LATERAL (
-            SELECT leaf_hash, data_key_id, sealed FROM embeddings
+            SELECT leaf_hash, sealed FROM embeddings
             WHERE user_id = :user_id AND model = :model AND leaf_hash = wanted LIMIT 1
         ) stored
         """,
@@ -28,22 +28,20 @@ def read(
     ).all()
 
 
-def write(
-    db: Connection, user_id: UUID, model: bytes, key_id: int, by_leaf: Mapping[bytes, bytes]
-) -> None:
+def write(db: Connection, user_id: UUID, model: bytes, by_leaf: Mapping[bytes, bytes]) -> None:
     # Sorted, so that all writers lock rows in one order and none can deadlock.
     new = Rows("given", "leaf_hash bytea, sealed bytea", sorted(by_leaf.items()))
     run(
         db,
         f"""
-        INSERT INTO embeddings (user_id, model, data_key_id, leaf_hash, sealed)
-        SELECT :user_id, :model, :key_id, * FROM {new}
-        ON CONFLICT (user_id, model, leaf_hash)
-        DO UPDATE SET data_key_id = excluded.data_key_id, sealed = excluded.sealed
+        INSERT INTO embeddings (user_id, model, leaf_hash, sealed)
+        SELECT :user_id, :model, * FROM {new}
+        WHERE (SELECT erased_by FROM memories
+               WHERE user_id = :user_id AND leaf_hash = given.leaf_hash) IS NULL
+        ON CONFLICT (user_id, leaf_hash, model) DO UPDATE SET sealed = excluded.sealed
         """,
         user_id=user_id,
         model=model,
-        key_id=key_id,
         **new.values,
     )
 

@@ -1,18 +1,19 @@
 """The root secret and the users' data keys, all wrapped by the master key."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from uuid import UUID
 
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.crypto.keys import WrappedKey, WrappedSecret
+from moorlog.crypto.keys import MasterKeys, WrappedKey, WrappedSecret
+from moorlog.store import memories
 from moorlog.store.database import run
 from moorlog.store.rows import Rows
 
 COLUMNS = "user_id, id, master_key_id, wrapped, checksum"
-_IS_OLD = "master_key_id <> :current AND user_id <> ALL(CAST(:skip AS uuid[]))"
+IS_RETIRED = "master_key_id <> (SELECT master_key_id FROM root_secret)"
 
 
 def read_secret(db: Connection) -> WrappedSecret | None:
@@ -43,6 +44,17 @@ def replace_secret(db: Connection, secret: WrappedSecret) -> None:
     )
 
 
+def has_archived_erasure_key(db: Connection) -> bool:
+    return bool(run(db, "SELECT has_archived_erasure_key FROM root_secret").scalar())
+
+
+def mark_erasure_key_archived(db: Connection) -> None:
+    sql = (
+        "UPDATE root_secret SET has_archived_erasure_key = true WHERE NOT has_archived_erasure_key"
+    )
+    run(db, sql)
+
+
 def hold_master_key_id(db: Connection) -> bytes:
     """The master key to wrap with. A rotation waits for this transaction, so misses no key."""
     return bytes(run(db, "SELECT master_key_id FROM root_secret FOR SHARE").scalar_one())
@@ -69,6 +81,10 @@ def read(db: Connection, user_ids: Iterable[UUID]) -> list[WrappedKey]:
     return [WrappedKey(*row) for row in run(db, sql, user_ids=list(user_ids))]
 
 
+def holders_of(db: Connection, key_id: int) -> Sequence[UUID]:
+    return run(db, "SELECT user_id FROM data_keys WHERE id = :id", id=key_id).scalars().all()
+
+
 def by_user(db: Connection, user_ids: Iterable[UUID]) -> dict[UUID, list[WrappedKey]]:
     found = defaultdict(list)
     for key in read(db, user_ids):
@@ -76,28 +92,51 @@ def by_user(db: Connection, user_ids: Iterable[UUID]) -> dict[UUID, list[Wrapped
     return found
 
 
-def count_old(db: Connection, current: bytes, skip: Iterable[UUID]) -> int:
-    """The keys that another master key than `current` wraps, but for the users in `skip`."""
-    sql = f"SELECT count(*) FROM data_keys WHERE {_IS_OLD}"
-    return int(run(db, sql, current=current, skip=list(skip)).scalar_one())
-
-
-def claim_old(
-    db: Connection, current: bytes, skip: Iterable[UUID], first: UUID, limit: int
-) -> list[WrappedKey]:
-    """Lock some of those, from the user `first` on. It passes over any that a sweep has locked."""
+def read_current(db: Connection, user_ids: Iterable[UUID]) -> dict[UUID, WrappedKey]:
+    """The key to write with, for each user who has one that is not retired."""
     rows = run(
         db,
         f"""
-        SELECT {COLUMNS} FROM data_keys WHERE user_id >= :first AND {_IS_OLD}
-        ORDER BY user_id LIMIT :limit FOR NO KEY UPDATE SKIP LOCKED
+        SELECT {COLUMNS} FROM data_keys
+        WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND NOT {IS_RETIRED}
         """,
-        current=current,
-        skip=list(skip),
-        first=first,
-        limit=limit,
+        user_ids=list(user_ids),
     )
-    return [WrappedKey(*row) for row in rows]
+    return {row.user_id: WrappedKey(*row) for row in rows}
+
+
+def provide(
+    db: Connection, user_ids: Collection[UUID], master_keys: MasterKeys
+) -> dict[UUID, WrappedKey]:
+    """`read_current`, after making a key for each user who lacks one."""
+    master_key_id, held = hold_master_key_id(db), read_current(db, user_ids)
+    lacking = (each for each in user_ids if each not in held)
+    new = {each: WrappedKey.generate(each, master_keys, master_key_id) for each in lacking}
+    put(db, list(new.values()))
+    return held | new
+
+
+def retired_ids(db: Connection, user_ids: Collection[UUID]) -> set[int]:
+    sql = (
+        f"SELECT id FROM data_keys WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND {IS_RETIRED}"
+    )
+    return set(run(db, sql, user_ids=list(user_ids)).scalars())
+
+
+def drop_retired(db: Connection, user_ids: Collection[UUID], unless: str = "false") -> int:
+    """Delete those that no memory needs. `unless` is a condition on the key `k`."""
+    memories.allow_changes(db)
+    dropped = run(
+        db,
+        f"""
+        DELETE FROM data_keys k
+        WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND {IS_RETIRED} AND NOT {unless} AND (
+            SELECT true FROM memories WHERE user_id = k.user_id AND data_key_id = k.id LIMIT 1
+        ) IS NULL
+        """,
+        user_ids=list(user_ids),
+    )
+    return dropped.rowcount
 
 
 def take_unarchived(db: Connection, user_ids: Iterable[UUID]) -> list[WrappedKey]:

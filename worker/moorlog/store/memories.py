@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
 from sqlalchemy import Connection
 
 from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.labels import NO_LABELS, Labels
 from moorlog.errors import InputError
 from moorlog.proof.leaf import canonical_of_jsonb
 from moorlog.proof.tree import Span
@@ -19,9 +20,20 @@ ROW_OVERHEAD = 512
 # SQL for about the `size_of` a stored row.
 ROW_BYTES = f"length(ciphertext) + octet_length(CAST(metadata AS text)) + {ROW_OVERHEAD}"
 
+# What `row_of` takes. Only an audit or a restore needs the labels.
+COLUMNS = """
+    leaf_index, checksum, created_at, erased_by, leaf_hash, data_key_id, iv, ciphertext,
+    CASE WHEN version = 1 THEN CAST(metadata AS text) END AS spelled,
+    request_key, version, is_record, wrapped_key
+"""
+LABELS = """
+    CASE WHEN version <> 1 THEN nullif(CAST(metadata AS text), '{}') END,
+    space_digest, key_digest, supersedes
+"""
+
 
 def size_of(memory: Envelope) -> int:
-    return len(memory.ciphertext) + len(memory.metadata) + ROW_OVERHEAD
+    return len(memory.ciphertext) + len(memory.metadata or memory.labels.plain) + ROW_OVERHEAD
 
 
 class Row(msgspec.Struct, frozen=True, gc=False):
@@ -31,23 +43,45 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     checksum: int
     created_at: datetime
     memory: Envelope
+    erased_by: bytes | None = None  # the leaf of an erasure record
 
     def is_intact(self, user_id: UUID) -> bool:
         return self.checksum == self.memory.checksum(user_id, self.leaf_index)
 
+    @property
+    def is_erased(self) -> bool:
+        memory = self.memory
+        return self.erased_by is not None and memory.wrapped_key is None and memory.version != 1
+
+    def is_fit_to_archive(self, user_id: UUID) -> bool:
+        return self.is_intact(user_id) and (self.memory.has_sound_key or self.is_erased)
+
+
+def row_of(stored: Sequence[Any]) -> Row:
+    index, total, time, erased_by, leaf, key_id, iv, ciphertext, spelled, *rest = stored
+    request_key, version, is_record, wrapped_key, *labels = rest
+    metadata = b"" if spelled is None else _canonical(spelled)
+    found = Labels(_canonical(labels[0] or "{}"), *labels[1:]) if any(labels) else NO_LABELS
+    memory = Envelope(
+        leaf, key_id, iv, ciphertext, metadata, request_key, version, is_record, wrapped_key, found
+    )
+    return Row(index, total, time, memory, erased_by)
+
 
 class StoredMemory(NamedTuple):
-    """A row with the batch that covers it, if any. `metadata` is JSON as Postgres spells it."""
+    """A row with the batch that covers it, if any."""
 
-    leaf_index: int
-    leaf_hash: bytes
-    data_key_id: int
-    iv: bytes
-    ciphertext: bytes
-    metadata: str
-    created_at: datetime
+    row: Row
     batch_id: UUID | None
     batch_state: str | None
+
+
+def allow_changes(db: Connection) -> None:
+    """Let this transaction change memories and delete data keys, which triggers refuse to others.
+
+    It is for an erasure, a restore, a rotation and a re-encryption, run as the tables' owner.
+    """
+    run(db, "SET LOCAL moorlog.restoring = on")
 
 
 def recount_sizes(db: Connection, user_ids: Collection[UUID]) -> None:
@@ -67,14 +101,12 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
     """One span of each log, in order, as it is stored: the caller checks for gaps and damage."""
     found = fetch(
         db,
-        """
-        SELECT number, stored.*
+        f"""
+        SELECT stored.*, number
         FROM unnest(CAST(:user_ids AS uuid[]), CAST(:starts AS bigint[]), CAST(:ends AS bigint[]))
              WITH ORDINALITY wanted (user_id, first, past, number),
              LATERAL (
-                 SELECT leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, ciphertext,
-                        CAST(metadata AS text), request_key
-                 FROM memories
+                 SELECT {COLUMNS} FROM memories
                  WHERE user_id = wanted.user_id AND leaf_index >= first AND leaf_index < past
                  ORDER BY leaf_index
              ) stored
@@ -84,9 +116,8 @@ def read(db: Connection, spans: Mapping[UUID, Span]) -> dict[UUID, list[Row]]:
         ends=[span.end for span in spans.values()],
     )
     logs: list[list[Row]] = [[] for _ in spans]
-    for number, index, total, created_at, leaf, key_id, iv, cipher, metadata, request in found:
-        memory = Envelope(leaf, key_id, iv, cipher, _canonical(metadata), request)
-        logs[number - 1].append(Row(index, total, created_at, memory))
+    for stored in found:
+        logs[stored[-1] - 1].append(row_of(stored[:-1]))
     return dict(zip(spans, logs, strict=True))
 
 
@@ -94,17 +125,14 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
     """Whole logs, in order, as they are stored. It fetches few rows at once: each may be 1 MiB."""
     found = stream(
         db,
-        """
-        SELECT user_id, leaf_index, checksum, created_at, leaf_hash, data_key_id, iv, ciphertext,
-               CAST(metadata AS text), request_key
+        f"""
+        SELECT user_id, {COLUMNS}, {LABELS}
         FROM memories WHERE user_id = ANY(CAST(:user_ids AS uuid[])) ORDER BY user_id, leaf_index
         """,
         at_once=32,
         user_ids=list(user_ids),
     )
-    for user_id, index, total, created_at, leaf, key_id, iv, cipher, metadata, request in found:
-        memory = Envelope(leaf, key_id, iv, cipher, _canonical(metadata), request)
-        yield user_id, Row(index, total, created_at, memory)
+    return ((stored[0], row_of(stored[1:])) for stored in found)
 
 
 def read_page(
@@ -115,32 +143,24 @@ def read_page(
     The first is always given. The query is recursive so that it stops early: a running sum would
     measure all the rest too.
     """
+    size = "length(stored.ciphertext) + coalesce(octet_length(stored.spelled), 0)"
     rows = fetch(
         db,
-        """
+        f"""
         WITH RECURSIVE page AS (
-            SELECT 1 AS place, leaf_index, leaf_hash, data_key_id, iv, ciphertext, spelled,
-                   created_at, length(ciphertext) + octet_length(spelled) AS bytes_so_far
-            FROM (
-                SELECT *, CAST(metadata AS text) AS spelled FROM memories
+            SELECT stored.*, 1 AS place, {size} AS bytes_so_far FROM (
+                SELECT {COLUMNS} FROM memories
                 WHERE user_id = :user_id AND leaf_index = (CAST(:indices AS bigint[]))[1] LIMIT 1
             ) stored
             UNION ALL
-            SELECT place + 1, stored.*,
-                   bytes_so_far + length(stored.ciphertext) + octet_length(stored.spelled)
-            FROM page, LATERAL (
-                SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext,
-                       CAST(metadata AS text) AS spelled, created_at
-                FROM memories
+            SELECT stored.*, place + 1, bytes_so_far + {size} FROM page, LATERAL (
+                SELECT {COLUMNS} FROM memories
                 WHERE user_id = :user_id AND leaf_index = (CAST(:indices AS bigint[]))[place + 1]
                 LIMIT 1
             ) stored
-            WHERE bytes_so_far + length(stored.ciphertext) + octet_length(stored.spelled)
-                  <= :most_bytes
+            WHERE bytes_so_far + {size} <= :most_bytes
         )
-        SELECT leaf_index, leaf_hash, data_key_id, iv, ciphertext, spelled, created_at,
-               batch.id, batch.state
-        FROM page LEFT JOIN LATERAL (
+        SELECT page.*, batch.id, batch.state FROM page LEFT JOIN LATERAL (
             SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
             ORDER BY to_count LIMIT 1
         ) batch ON true
@@ -150,7 +170,7 @@ def read_page(
         indices=list(indices),
         most_bytes=most_bytes,
     )
-    return list(map(StoredMemory._make, rows))
+    return [StoredMemory(row_of(stored[:-4]), stored[-2], stored[-1]) for stored in rows]
 
 
 def holds(db: Connection, user_id: UUID, index: int) -> bool:
@@ -198,17 +218,22 @@ def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> lis
     return sorted(found.scalars())
 
 
-def length_and_write_at(
-    db: Connection, user_id: UUID, index: int
-) -> tuple[int, tuple[bytes, datetime]]:
-    """The log's length, and the leaf hash and time of the memory that is now at `index`."""
+class LogEnd(NamedTuple):
+    length: int = 0
+    # The leaf hash and time of the memory that is now at the index that was asked about.
+    write: tuple[bytes, datetime] = (b"", datetime.min)
+    last_record: int = -1  # the index of the newest erasure record
+
+
+def read_end(db: Connection, user_id: UUID, index: int) -> LogEnd:
     row = run(
         db,
         """
-        SELECT leaf_count, leaf_hash, memories.created_at FROM users
-        LEFT JOIN memories ON user_id = id AND leaf_index = :index WHERE id = :user_id
+        SELECT leaf_count, leaf_hash, memories.created_at, coalesce(
+            (SELECT max(leaf_index) FROM memories WHERE user_id = :user_id AND is_record), -1)
+        FROM users LEFT JOIN memories ON user_id = id AND leaf_index = :index WHERE id = :user_id
         """,
         user_id=user_id,
         index=index,
     ).one_or_none()
-    return (row[0], (row[1], row[2])) if row else (0, (b"", datetime.min))
+    return LogEnd(row[0], (row[1], row[2]), row[3]) if row else LogEnd()

@@ -12,7 +12,7 @@ COLUMNS = "owner_pubkey, tenant_id, encrypted"
 
 
 def add(db: Connection, tenant_id: str, names: Iterable[Name]) -> int | None:
-    """Add those that are new. If that passes the tenant's cap, it returns the cap: roll back.
+    """Add those that are new or were erased. If that passes the cap, it returns the cap: roll back.
 
     The tenant's row stays locked until the commit, so no two callers take the last place.
     """
@@ -20,7 +20,10 @@ def add(db: Connection, tenant_id: str, names: Iterable[Name]) -> int | None:
     return run(
         db,
         f"""
-        WITH added AS (
+        WITH named_again AS (
+            UPDATE names SET encrypted = given.encrypted, archived = false FROM {given}
+            WHERE owner_pubkey = owner AND names.encrypted IS NULL
+        ), added AS (
             INSERT INTO names ({COLUMNS}) SELECT owner, :tenant_id, encrypted FROM {given}
             WHERE NOT EXISTS (SELECT FROM names WHERE owner_pubkey = owner)
             ORDER BY 1 ON CONFLICT DO NOTHING RETURNING owner_pubkey AS owner
@@ -45,7 +48,7 @@ def read_page(db: Connection, tenant_id: str, after: str, limit: int) -> list[tu
         f"""
         SELECT {COLUMNS},
                coalesce((SELECT leaf_count FROM users WHERE owner_pubkey = names.owner_pubkey), 0)
-        FROM names WHERE tenant_id = :tenant_id AND owner_pubkey > :after
+        FROM names WHERE tenant_id = :tenant_id AND owner_pubkey > :after AND encrypted IS NOT NULL
         ORDER BY owner_pubkey LIMIT :limit
         """,
         tenant_id=tenant_id,

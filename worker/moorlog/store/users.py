@@ -11,21 +11,20 @@ from moorlog.store.database import run
 from moorlog.store.rows import Rows
 
 
-def add(db: Connection, owners: Collection[Pubkey]) -> list[UUID]:
-    """Give each new owner a user and an empty log. Returns the users that this call made."""
+def add(db: Connection, owners: Collection[Pubkey]) -> None:
+    """Give each new owner a user and an empty log."""
     new = Rows("given", "id uuid, owner text", ((user_id_of(each), str(each)) for each in owners))
-    added = run(
+    run(
         db,
         f"""
         WITH added AS (
             INSERT INTO users (id, owner_pubkey) SELECT * FROM {new} ORDER BY 1
             ON CONFLICT DO NOTHING RETURNING id
         )
-        INSERT INTO logs (user_id) SELECT id FROM added RETURNING user_id
+        INSERT INTO logs (user_id) SELECT id FROM added
         """,
         **new.values,
     )
-    return list(added.scalars())
 
 
 def lock(db: Connection, user_ids: Collection[UUID]) -> dict[UUID, int]:
@@ -43,6 +42,11 @@ def lock(db: Connection, user_ids: Collection[UUID]) -> dict[UUID, int]:
 
 def leaf_count(db: Connection, user_id: UUID) -> int | None:
     return run(db, "SELECT leaf_count FROM users WHERE id = :id", id=user_id).scalar()
+
+
+def old_count(db: Connection, user_id: UUID) -> int:
+    """Below this index, Postgres or the archive may hold memories as release 0.1 encrypted them."""
+    return run(db, "SELECT old_count FROM users WHERE id = :id", id=user_id).scalar() or 0
 
 
 def stored_bytes(db: Connection, user_id: UUID) -> int:

@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 from moorlog.crypto.envelope import Envelope
 from moorlog.crypto.keys import WrappedKey
 from moorlog.store.access import Grant
-from moorlog.store.appending import limits_of, noticing_repeats
+from moorlog.store.appending import limits_of, noticing_refusals
 from moorlog.store.database import is_refusal, run_alone
 from moorlog.store.memories import size_of
 
@@ -43,15 +43,22 @@ _APPEND = """
         SELECT id, from_count, to_count, size FROM grown
     ), stored AS (
         INSERT INTO memories (user_id, leaf_index, checksum, leaf_hash, data_key_id, iv, ciphertext,
-                              metadata, request_key)
+                              request_key, wrapped_key, metadata, space_digest, key_digest,
+                              supersedes)
         SELECT id, from_count + place, checksum # (from_count + place), leaf_hash, data_key_id, iv,
-               ciphertext, CAST(convert_from(metadata, 'utf8') AS jsonb), nullif(request_key, '')
+               ciphertext, request_key, wrapped_key, CAST(convert_from(plain, 'utf8') AS jsonb),
+               space_digest, key_digest, string_to_array(supersedes, ',')
         FROM grown JOIN unnest(
             CAST(%(number)s AS bigint[]), CAST(%(place)s AS bigint[]),
-            CAST(%(checksum)s AS bigint[]), CAST(%(leaf_hash)s AS bytea[]),
-            CAST(%(iv)s AS bytea[]), CAST(%(ciphertext)b AS bytea[]),
-            CAST(%(metadata)b AS bytea[]), CAST(%(request_key)s AS bytea[])
-        ) memory (number, place, checksum, leaf_hash, iv, ciphertext, metadata, request_key)
+            CAST(%(checksum)s AS bigint[]), CAST(%(leaf_hash)b AS bytea[]),
+            CAST(%(iv)b AS bytea[]), CAST(%(ciphertext)b AS bytea[]),
+            CAST(%(wrapped_key)b AS bytea[]), CAST(%(plain)b AS bytea[]),
+            CAST(%(request_key)s AS bytea[]), CAST(%(space_digest)s AS bytea[]),
+            CAST(%(key_digest)s AS bytea[]), CAST(%(supersedes)s AS text[])
+        ) memory (
+            number, place, checksum, leaf_hash, iv, ciphertext, wrapped_key, plain, request_key,
+            space_digest, key_digest, supersedes
+        )
         USING (number)
     )
     SELECT array_agg(id), array_agg(from_count) FROM grown
@@ -61,6 +68,7 @@ _WAITING = _APPEND.format(locking="ORDER BY id FOR NO KEY UPDATE")
 _SKIPPING = _APPEND.format(
     locking="AND set_config('lock_timeout', '50ms', true) IS NOT NULL FOR NO KEY UPDATE SKIP LOCKED"
 )
+_MOSTLY_NULL = ("request_key", "space_digest", "key_digest", "supersedes")
 
 
 class Write(NamedTuple):
@@ -73,7 +81,7 @@ class Write(NamedTuple):
 
 def append_batch(engine: Engine, write: Write) -> int | None:
     """Returns the first index. None, with nothing stored, as for `appending.append_one`."""
-    with noticing_repeats():
+    with noticing_refusals():
         return _append(engine, _WAITING, [write]).get(write.key.user_id)
 
 
@@ -111,12 +119,18 @@ def _append(engine: Engine, statement: str, writes: Sequence[Write]) -> dict[UUI
             "leaf_hash": memory.leaf_hash,
             "iv": memory.iv,
             "ciphertext": memory.ciphertext,
-            "metadata": memory.metadata,
-            "request_key": memory.request_key or b"",
+            "wrapped_key": memory.wrapped_key,
+            "plain": memory.labels.plain,
+            "request_key": memory.request_key,
+            "space_digest": memory.labels.space_digest,
+            "key_digest": memory.labels.key_digest,
+            "supersedes": memory.labels.supersedes and ",".join(memory.labels.supersedes),
         }
         for number, write in enumerate(writes, 1)
         for place, memory in enumerate(write.memories)
     ]
     arrays = {name: [row[name] for row in table] for table in (logs, rows) for name in table[0]}
+    # `unnest` fills up a short array with nulls, and the driver is slow to write each one.
+    arrays |= {name: [] for name in _MOSTLY_NULL if not any(arrays[name])}
     stored = run_alone(engine, statement, arrays)
     return dict(zip(*stored, strict=True)) if stored and stored[0] else {}

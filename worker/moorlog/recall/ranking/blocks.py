@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from solders.pubkey import Pubkey
 
 from moorlog.memory import reading
+from moorlog.proof.leaf import SALT_SIZE
 from moorlog.protocol.fields import place_of, time_of
-from moorlog.protocol.views import MemoryView
+from moorlog.protocol.views import Entry
 from moorlog.recall.ranking.bert import Floats
 from moorlog.recall.ranking.terms import Hashes, Postings, labels_of, terms_of
 from moorlog.recall.ranking.vectors import STORED, Vectors
@@ -24,6 +25,7 @@ Mask = NDArray[np.bool_]
 BLOCK = 1024
 # What a block's own objects and a log's entry in the cache take, rounded up.
 _OVERHEAD = 4096
+_NO_SPACE = -1  # which `hash` never gives
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -37,6 +39,7 @@ class Block:
     # The last memory's leaf hash and time, which show later whether a restore has moved it.
     last_write: tuple[bytes, datetime]
     leaves: NDArray[np.uint8]
+    salts: NDArray[np.uint8]  # which open the stored vectors
     ids: Hashes
     texts: list[str]
     lengths: NDArray[np.int64]
@@ -54,30 +57,38 @@ class Block:
     is_embedded: Mask
 
     @classmethod
-    def of(cls, views: list[MemoryView], width: int) -> Self:
-        """Without vectors, until `fill`."""
+    def of(cls, views: list[Entry], width: int) -> Self:
+        """Without vectors, until `fill`. Erased memories and records are empty, and in no space."""
         start, count = views[0].leaf_index, len(views)
-        texts = [fold(view.content) for view in views]
+        is_hidden = np.array([reading.ordinary(view) is None for view in views])
+        texts = [
+            "" if hidden else fold(it.content or "")
+            for it, hidden in zip(views, is_hidden, strict=True)
+        ]
+        members = [view.metadata or {} for view in views]
+        salts = bytes.fromhex("".join(view.salt or "00" * SALT_SIZE for view in views))
         terms = Postings.of(map(terms_of, texts), start)
         leaves = bytes.fromhex("".join(view.id for view in views))
-        places = [place_of(view.metadata) for view in views]
-        gone = (map(hash, view.metadata.get("supersedes", ())) for view in views)
+        places = list(map(place_of, members))
+        gone = (map(hash, each.get("supersedes", ())) for each in members)
+        times = map(time_of, members, (view.created_at for view in views))
         return cls(
             start=start,
             last_write=(leaves[-32:], views[-1].created_at),
             leaves=np.frombuffer(leaves, np.uint8).reshape(count, 32),
+            salts=np.frombuffer(salts, np.uint8).reshape(count, SALT_SIZE),
             ids=np.array([hash(view.id) for view in views]),
             texts=texts,
             lengths=np.bincount(terms.indices - start, terms.counts, count).astype(np.int64),
             terms=terms,
-            labels=Postings.of((labels_of(view.metadata) for view in views), start),
-            metadata=[msgspec.json.encode(view.metadata) for view in views],
-            spaces=np.array([hash(place.space) for place in places]),
+            labels=Postings.of(map(labels_of, members), start),
+            metadata=list(map(msgspec.json.encode, members)),
+            spaces=np.where(is_hidden, _NO_SPACE, [hash(place.space) for place in places]),
             keys=np.array([hash(place) if place.key else 0 for place in places]),
-            times=np.array([microseconds(time_of(it.metadata, it.created_at)) for it in views]),
+            times=np.array(list(map(microseconds, times))),
             superseded=Postings.of(gone, start),
             vectors=np.zeros((count, width), np.float32),
-            is_embedded=np.zeros(count, np.bool_),
+            is_embedded=is_hidden,
         )
 
     @cached_property
@@ -102,6 +113,7 @@ class Block:
             start=self.start,
             last_write=other.last_write,
             leaves=np.concatenate([self.leaves, other.leaves]),
+            salts=np.concatenate([self.salts, other.salts]),
             ids=np.concatenate([self.ids, other.ids]),
             texts=self.texts + other.texts,
             lengths=np.concatenate([self.lengths, other.lengths]),
@@ -123,6 +135,7 @@ class Block:
             start=self.start,
             last_write=self.last_write,
             leaves=self.leaves[:count],
+            salts=self.salts[:count],
             ids=self.ids[:count],
             texts=self.texts[:count],
             lengths=self.lengths[:count],
@@ -140,7 +153,8 @@ class Block:
     def fill(self, vectors: Vectors, owner: Pubkey) -> None:
         """Take in the vectors that have been stored since the last call."""
         rows = {self.leaves[row].tobytes(): row for row in np.flatnonzero(~self.is_embedded)}
-        if rows and (found := vectors.read(owner, rows)):
+        salts = {leaf: self.salts[row].tobytes() for leaf, row in rows.items()}
+        if rows and (found := vectors.read(owner, salts)):
             filled = [rows[leaf] for leaf in found]
             stored = np.frombuffer(b"".join(found.values()), STORED)
             self.vectors[filled] = stored.reshape(len(filled), -1)

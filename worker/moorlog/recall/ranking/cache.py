@@ -1,7 +1,7 @@
 """The blocks of the logs that were asked about last, up to a number of bytes.
 
-Postgres alone says what a log holds. Every question asks it for the log's length and reads what
-is new, so no process needs to hear from another.
+Postgres alone says what a log holds. Every question asks it for the log's length and its newest
+erasure, and reads what has changed. So no process needs to hear from another.
 """
 
 import time
@@ -18,7 +18,7 @@ from moorlog.errors import UnavailableError
 from moorlog.memory import reading
 from moorlog.recall.ranking.blocks import BLOCK, Block
 from moorlog.recall.ranking.vectors import Vectors
-from moorlog.store import memories
+from moorlog.store import erasing, memories
 
 # A question that has read its log for this long is refused. What it has cached serves the next.
 READ_SECONDS = 60
@@ -29,6 +29,7 @@ _LOG_SHARE = 7 / 8
 @dataclass(eq=False)
 class _Log:
     blocks: list[Block] = field(default_factory=list)
+    last_record: int = -1  # the index of the newest erasure that the blocks have taken in
     lock: Lock = field(default_factory=Lock)
 
     @property
@@ -62,7 +63,7 @@ class Cache:
 
     def _blocks(self, owner: Pubkey, log: _Log, deadline: float) -> Iterator[Block]:
         with log.lock:
-            length = self._check(owner, log)
+            length = self._check(owner, log, deadline)
             for block in log.blocks:
                 block.fill(self._vectors, owner)
             self._extend(owner, log, length, deadline)
@@ -81,16 +82,24 @@ class Cache:
             log.blocks.clear()
             self._account(owner, log)
 
-    def _check(self, owner: Pubkey, log: _Log) -> int:
-        """The log's length. Drops the blocks if a restore has changed what they end with."""
-        last = log.blocks[-1] if log.blocks else None
+    def _check(self, owner: Pubkey, log: _Log, deadline: float) -> int:
+        """The log's length. Brings the blocks up to date with any restore, and any erasure."""
+        user_id, last, erased_in = user_id_of(owner), log.blocks[-1] if log.blocks else None, []
         with self._vectors.vault.connect() as db:
-            length, last_write = memories.length_and_write_at(
-                db, user_id_of(owner), last.end - 1 if last else 0
-            )
-        if last and last.last_write != last_write:
-            log.blocks.clear()
-        return length
+            end = memories.read_end(db, user_id, last.end - 1 if last else 0)
+            if last and last.last_write != end.write:
+                log.blocks.clear()
+            elif last and end.last_record > log.last_record:
+                starts = [*(block.start for block in log.blocks), last.end]
+                erased_in = erasing.parts_erased_since(db, user_id, log.last_record + 1, starts)
+        for number in filter(range(len(log.blocks)).__contains__, erased_in):
+            indices = range(log.blocks[number].start, log.blocks[number].end)
+            block = self._read(owner, indices, deadline)
+            while block.end < indices.stop:
+                block = block.followed_by(self._read(owner, indices[len(block.ids) :], deadline))
+            log.blocks[number] = block
+        log.last_record = end.last_record
+        return end.length
 
     def _extend(self, owner: Pubkey, log: _Log, length: int, deadline: float) -> None:
         self._account(owner, log)

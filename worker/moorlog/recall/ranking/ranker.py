@@ -8,7 +8,7 @@ from moorlog.errors import UnavailableError
 from moorlog.memory import reading
 from moorlog.memory.selecting import Selection
 from moorlog.memory.vault import Vault
-from moorlog.protocol.views import Hit, HitPage, MemoryView
+from moorlog.protocol.views import Entry, Hit, HitPage, MemoryView
 from moorlog.recall.ranking.backlog import Backlog
 from moorlog.recall.ranking.cache import Cache
 from moorlog.recall.ranking.models import Models
@@ -36,8 +36,9 @@ class Ranker:
         for _ in range(2):
             if (scored := self._score(owner, question)) is None:
                 return HitPage([], None)
-            views = reading.open_at(self._vault, owner, scored.best(self._models.floor, wanted))
-            if not _has_moved(scored, views):
+            read = reading.open_at(self._vault, owner, scored.best(self._models.floor, wanted))
+            if not _has_moved(scored, read):
+                views = self._live(owner, read, selection.as_of)
                 unembedded = int(np.count_nonzero(~scored.is_embedded))
                 return HitPage(self._hits(query, scored, views)[:limit], None, unembedded)
             self.cache.forget(owner)
@@ -59,6 +60,13 @@ class Ranker:
         self._vectors.make(owner, missing.tolist())
         return score(question, self.cache.blocks(owner))
 
+    def _live(self, owner: Pubkey, read: list[Entry], as_of: int | None) -> list[MemoryView]:
+        """Without any that was erased a moment ago, or superseded by one that is erased now."""
+        views = [view for view in map(reading.ordinary, read) if view]
+        if as_of is not None:  # the record that says so is past the part of the log that was scored
+            views = reading.with_superseders(self._vault, owner, views, as_of)
+        return [view for view in views if view.superseded_by is None]
+
     def _hits(self, query: str, scored: Scored, views: list[MemoryView]) -> list[Hit]:
         scores = scored.scores[[view.leaf_index for view in views]]
         if reranker := self._models.reranker:
@@ -71,7 +79,7 @@ class Ranker:
         return sorted(hits, key=lambda hit: -hit.score)
 
 
-def _has_moved(scored: Scored, views: list[MemoryView]) -> bool:
+def _has_moved(scored: Scored, views: list[Entry]) -> bool:
     """Whether a restore has moved cached memories, though it left the last of them in place.
 
     A memory that moved past the cached end appears twice. One that was swapped is at a new index.

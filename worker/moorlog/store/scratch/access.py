@@ -13,9 +13,12 @@ from moorlog.store.rows import Rows
 from moorlog.store.scratch import findings, mirror
 from moorlog.store.scratch.tables import IN_PAGE, pages
 
+# A retired data key is still needed while the archive has it: its rotation has not ended.
+KEY_HAS_COPY = "EXISTS (SELECT FROM archived_keys WHERE (user_id, id) = (k.user_id, k.id))"
+
 
 def list_logs_to_rebuild(db: Connection) -> int:
-    """Those with findings of their own, and those with commits that no worker is waiting for."""
+    """Those with findings, keys from before a rotation, or commits that no worker waits for."""
     run(
         db,
         f"""
@@ -25,6 +28,7 @@ def list_logs_to_rebuild(db: Connection) -> int:
             (SELECT max(to_count) FROM runs WHERE user_id = listed.user_id), 0) AS length
         FROM (SELECT user_id FROM findings
               WHERE user_id IS NOT NULL AND kind NOT IN ('segment', 'key_file')
+              UNION SELECT user_id FROM data_keys k WHERE {keys.IS_RETIRED} AND NOT {KEY_HAS_COPY}
               UNION SELECT user_id FROM tips WHERE size > 0 AND NOT EXISTS (
                   SELECT FROM batches
                   WHERE user_id = tips.user_id AND to_count >= size AND state <> 'sealed')) listed;
@@ -108,16 +112,17 @@ def restore_api_keys(db: Connection) -> None:
         db,
         f"""
         INSERT INTO api_keys AS k
-            (id, owner_pubkey, digest, created_at, made_with, revoked_at, archived)
+            (id, owner_pubkey, digest, created_at, made_with, can_erase, revoked_at, archived)
         SELECT *, true FROM ({mirror.TRUE_API_KEYS}) a
         WHERE NOT EXISTS (
             SELECT FROM api_keys
-            WHERE (id, owner_pubkey, digest) = (a.id, a.owner_pubkey, a.digest)
+            WHERE (id, owner_pubkey, digest, can_erase)
+                = (a.id, a.owner_pubkey, a.digest, a.can_erase)
               AND made_with IS NOT DISTINCT FROM a.made_with
               AND (revoked_at IS NOT NULL OR a.revoked_at IS NULL))
         ON CONFLICT (id) DO UPDATE SET
             owner_pubkey = excluded.owner_pubkey, digest = excluded.digest,
-            made_with = excluded.made_with,
+            made_with = excluded.made_with, can_erase = excluded.can_erase,
             revoked_at = least(k.revoked_at, excluded.revoked_at),
             archived = k.revoked_at IS NULL OR excluded.revoked_at IS NOT NULL
         """,

@@ -18,6 +18,7 @@ Kind = Literal[
     "diverged",
     "key_file",
     "log",
+    "memory_key",
     "metadata",
     "missing",
     "node",
@@ -27,9 +28,10 @@ Kind = Literal[
     "swapped",
     "tenant",
     "unarchived",
+    "unerased",
 ]
 
-ABOUT_ROWS = ("altered", "metadata", "missing", "swapped")
+ABOUT_ROWS = ("altered", "memory_key", "metadata", "missing", "swapped")
 
 
 class Finding(msgspec.Struct, frozen=True, rename="camel"):

@@ -13,12 +13,31 @@ BAD_SEGMENTS = """
       AND name NOT IN (SELECT segment FROM written_off)
       AND name NOT IN (SELECT segment FROM archived_write_offs)
 """
-UNARCHIVED_ROWS = """
+# The slots of the memory `m`. This computes `hashes.key_tag`.
+ITS_SLOTS = """
+    SELECT * FROM slots s
+    WHERE tag = substring(sha256(uuid_send(m.user_id) || m.leaf_hash) FOR 16)
+"""
+# While `moorlog reencrypt` runs, the archive still has the old form of rows that have the new.
+UNARCHIVED_ROWS = f"""
     SELECT m.* FROM memories m JOIN logs USING (user_id)
     WHERE leaf_index < folded_count AND NOT EXISTS (
         SELECT FROM copies c WHERE NOT is_held
-          AND (c.user_id, c.leaf_index, c.checksum, c.created_at)
-            = (m.user_id, m.leaf_index, m.checksum, m.created_at))
+          AND (c.user_id, c.leaf_index, c.leaf_hash, c.created_at)
+            = (m.user_id, m.leaf_index, m.leaf_hash, m.created_at)
+          AND (c.version < m.version OR c.checksum = m.checksum AND (m.wrapped_key IS NULL OR (
+              SELECT true FROM ({ITS_SLOTS}) s WHERE file IS NOT NULL AND CASE
+                  WHEN s.data_key_id = m.data_key_id THEN s.wrapped_key = m.wrapped_key
+                  ELSE EXISTS (SELECT FROM data_keys
+                               WHERE (user_id, id) = (s.user_id, s.data_key_id))
+                    OR EXISTS (SELECT FROM archived_keys
+                               WHERE (user_id, id) = (s.user_id, s.data_key_id) AND opens) END
+              LIMIT 1))))
+"""
+_ROWS_WITHOUT_SLOTS = f"""
+    SELECT m.* FROM memories m JOIN logs USING (user_id) JOIN users ON id = user_id
+    WHERE leaf_index < folded_count AND leaf_index >= old_count AND wrapped_key IS NOT NULL
+      AND NOT EXISTS ({ITS_SLOTS})
 """
 KEY_IS_UNARCHIVED = """
     archived AND NOT EXISTS (
@@ -54,7 +73,7 @@ KEYS_OF_REVOKED_KEYS = """
 """
 # Each API key as it was first archived, and revoked if it ever was.
 TRUE_API_KEYS = """
-    SELECT DISTINCT ON (id) id, owner_pubkey, digest, created_at, made_with,
+    SELECT DISTINCT ON (id) id, owner_pubkey, digest, created_at, made_with, can_erase,
            min(revoked_at) OVER (PARTITION BY id) AS revoked_at
     FROM archived_api_keys ORDER BY id, segment COLLATE "C"
 """
@@ -69,6 +88,9 @@ def compare(db: Connection, *, with_contents: bool) -> None:
         _check_batches(db)
         _check_api_keys(db)
         _check_suspensions(db)
+    else:
+        lacking = in_ranges(_ROWS_WITHOUT_SLOTS, unless=_ABOUT_ROWS)
+        findings.add_each(db, "unarchived", lacking, detail="the archive does not hold its key")
 
 
 def _check_objects(db: Connection) -> None:
@@ -89,7 +111,7 @@ def _check_memories(db: Connection) -> None:
     findings.add_each(
         db,
         "missing",
-        _in_ranges(
+        in_ranges(
             """
             SELECT DISTINCT user_id, leaf_index FROM copies c
             WHERE NOT EXISTS (SELECT FROM memories m
@@ -104,12 +126,12 @@ def _check_memories(db: Connection) -> None:
     findings.add_each(
         db,
         "unarchived",
-        _in_ranges(UNARCHIVED_ROWS, unless=f"{_ABOUT_ROWS} OR kind = 'segment'"),
-        detail="the archive does not hold it as Postgres does, at this index and with this time",
+        in_ranges(UNARCHIVED_ROWS, unless=f"{_ABOUT_ROWS} OR kind = 'segment'"),
+        detail="the archive does not hold it as Postgres does, with its index, time and key",
     )
 
 
-def _in_ranges(query: str, unless: str) -> str:
+def in_ranges(query: str, unless: str) -> str:
     """Findings for runs of the memories in `query`, leaving out those that are named already."""
     return f"""
         SELECT user_id, first, count, NULL, :detail FROM (
@@ -182,8 +204,8 @@ def _check_api_keys(db: Connection) -> None:
         SELECT NULL, NULL, NULL, format('API key %s of %s', id, a.owner_pubkey), fault
         FROM ({TRUE_API_KEYS}) a LEFT JOIN api_keys k USING (id), LATERAL (SELECT CASE
             WHEN k.digest IS NULL THEN 'it is in the archive, but not in Postgres'
-            WHEN (k.owner_pubkey, k.digest) <> (a.owner_pubkey, a.digest)
-                THEN 'its digest or its owner is not what was archived'
+            WHEN (k.owner_pubkey, k.digest, k.can_erase) <> (a.owner_pubkey, a.digest, a.can_erase)
+                THEN 'its digest, its owner or its right is not what was archived'
             WHEN k.made_with IS DISTINCT FROM a.made_with
                 THEN 'the key that it was made with is not what was archived'
             WHEN k.revoked_at IS NULL AND a.revoked_at IS NOT NULL

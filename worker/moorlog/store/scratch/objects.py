@@ -10,23 +10,20 @@ from moorlog.store.memories import Row as MemoryRow
 from moorlog.store.memories import size_of
 from moorlog.store.scratch.tables import CopyBuffer
 
-# A segment's key file has the same name in another folder.
-KEY_FILE = "'keys' || substr(segments.name, length('segments/'))"
-
 
 def add(db: Connection, names: Iterable[str]) -> None:
     with CopyBuffer(db, "objects") as objects:
         for name in names:
-            objects.add(name, None, None, None)
+            objects.add(name, None, None, None, None)
 
 
 def add_expected(db: Connection) -> int:
     """Add those that Postgres says were written. Returns how many objects are now unread."""
     run(
         db,
-        f"""
+        """
         INSERT INTO objects (name)
-        SELECT name FROM segments UNION ALL SELECT {KEY_FILE} FROM segments WHERE has_keys
+        SELECT name FROM segments UNION ALL SELECT key_file FROM segments WHERE key_file NOTNULL
         ON CONFLICT DO NOTHING
         """,
     )
@@ -41,6 +38,10 @@ def unread(db: Connection, limit: int) -> Sequence[str]:
 def mark_read(db: Connection, name: str, fault: str | None) -> None:
     marked = "UPDATE objects SET is_read = true, fault = :fault WHERE name = :name"
     run(db, marked, name=name, fault=fault)
+
+
+def note_key_file(db: Connection, segment: str, key_file: str) -> None:
+    run(db, "UPDATE objects SET key_file = :file WHERE name = :name", name=segment, file=key_file)
 
 
 def mark_foreign(db: Connection, names: list[str], why: str) -> None:
@@ -74,6 +75,7 @@ def add_copy(
     copies.add(
         *(run_id, user_id, row.leaf_index, row.checksum, row.created_at, memory.leaf_hash),
         *(memory.data_key_id, memory.request_key, is_held, fault),
+        *(memory.version, memory.is_record, memory.wrapped_key, None),
         *((memory.iv, memory.metadata, memory.ciphertext) if whole else (None, None, None)),
         size=size_of(memory),
     )
@@ -100,6 +102,8 @@ def drop_what_is_not_ours(db: Connection) -> None:
         """
         DELETE FROM archived_keys
         WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL);
+
+        DELETE FROM slots WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL);
 
         DELETE FROM archived_names
         WHERE file IN (SELECT name FROM objects WHERE why_foreign IS NOT NULL);

@@ -11,7 +11,6 @@ from moorlog.store import keys
 from moorlog.store.database import run, stream
 from moorlog.store.memories import ROW_BYTES
 from moorlog.store.scratch import mirror, tenants
-from moorlog.store.scratch.objects import KEY_FILE
 from moorlog.store.scratch.tables import IN_PAGE, pages
 
 
@@ -19,24 +18,26 @@ def note_segments(db: Connection) -> None:
     """So that an audit without the master key can tell when one of them goes missing."""
     run(
         db,
-        f"""
-        INSERT INTO segments (name, has_keys, user_ids, from_counts, to_counts)
-        SELECT name, EXISTS (SELECT FROM objects WHERE objects.name = {KEY_FILE}),
-               coalesce(user_ids, '{{}}'), coalesce(from_counts, '{{}}'),
-               coalesce(to_counts, '{{}}')
+        """
+        INSERT INTO segments (name, key_file, user_ids, from_counts, to_counts)
+        SELECT name, (SELECT name FROM objects WHERE objects.name = segments.key_file),
+               coalesce(user_ids, '{}'), coalesce(from_counts, '{}'), coalesce(to_counts, '{}')
         FROM objects segments LEFT JOIN (
             SELECT segment, array_agg(user_id ORDER BY id), array_agg(from_count ORDER BY id),
                    array_agg(to_count ORDER BY id)
             FROM runs GROUP BY segment
         ) held (segment, user_ids, from_counts, to_counts) ON segment = name
         WHERE starts_with(name, 'segments') AND fault IS NULL AND why_foreign IS NULL
+          AND name NOT IN (SELECT segment FROM written_off UNION SELECT * FROM archived_write_offs)
         ON CONFLICT DO NOTHING
         """,
     )
 
 
 def users_with_lost_keys(db: Connection) -> Iterator[list[UUID]]:
-    found = pages(db, f"SELECT DISTINCT user_id FROM data_keys k WHERE {mirror.KEY_IS_UNARCHIVED}")
+    """And with keys that were never archived, since one that a restore has made may be in use."""
+    lacking = f"NOT archived OR {mirror.KEY_IS_UNARCHIVED}"
+    found = pages(db, f"SELECT DISTINCT user_id FROM data_keys k WHERE {lacking}")
     return ([row.user_id for row in page] for page in found)
 
 
@@ -45,10 +46,9 @@ def take_keys(db: Connection, page: Sequence[UUID]) -> list[WrappedKey]:
     return keys.take_unarchived(db, page)
 
 
-def files_with_bad_keys(db: Connection) -> Iterator[tuple[str, list[WrappedKey]]]:
-    for (name,) in stream(db, "SELECT DISTINCT file FROM archived_keys WHERE NOT opens"):
-        held = run(db, f"SELECT {keys.COLUMNS} FROM archived_keys WHERE file = :f", f=name)
-        yield name, [WrappedKey(*row) for row in held]
+def files_with_bad_keys(db: Connection) -> Iterator[str]:
+    found = stream(db, "SELECT DISTINCT file FROM archived_keys WHERE NOT opens")
+    return (name for (name,) in found)
 
 
 def unreadable_key_files(db: Connection) -> Iterator[str]:

@@ -21,8 +21,9 @@ _PLACED = """
     SELECT p.user_id, c.leaf_index - first + to_index AS leaf_index,
            c.leaf_index - first + from_index AS from_index,
            checksum # c.leaf_index # (c.leaf_index - first + to_index) AS checksum,
-           created_at, leaf_hash, data_key_id, iv, request_key, ciphertext,
-           CAST(convert_from(metadata, 'utf8') AS jsonb) AS metadata, fault
+           created_at, leaf_hash, data_key_id, iv, request_key, ciphertext, version, is_record,
+           wrapped_key, erased_by, fault,
+           CAST(CASE version WHEN 1 THEN convert_from(metadata, 'utf8') END AS jsonb) AS metadata
     FROM {}, LATERAL (SELECT * FROM copies WHERE user_id = p.user_id AND run = p.run
                         AND leaf_index >= first AND leaf_index < past OFFSET 0) c
 """
@@ -30,8 +31,13 @@ _PLACED = """
 
 def begin(db: Connection) -> None:
     """Let this transaction move and mend memories, which the table's triggers refuse all others."""
-    run(db, "SET LOCAL moorlog.restoring = on")
+    memories.allow_changes(db)
     prefer_indexes(db)
+
+
+def usable_keys(key_ids: Mapping[UUID, Iterable[int]]) -> Rows:
+    pairs = ((each, key_id) for each, ids in key_ids.items() for key_id in ids)
+    return Rows("usable", "user_id uuid, id bigint", pairs)
 
 
 def has_archived_copy(db: Connection, user_id: UUID, row: memories.Row, key_ids: list[int]) -> bool:
@@ -41,7 +47,8 @@ def has_archived_copy(db: Connection, user_id: UUID, row: memories.Row, key_ids:
         """
         WITH archived AS NOT MATERIALIZED (
             SELECT * FROM copies
-            WHERE user_id = :user_id AND NOT is_held AND data_key_id = ANY(CAST(:keys AS bigint[])))
+            WHERE user_id = :user_id AND NOT is_held
+              AND (version = 2 OR data_key_id = ANY(CAST(:keys AS bigint[]))))
         SELECT true FROM archived WHERE leaf_index = :index AND (
             leaf_hash = :leaf_hash OR iv = :iv OR checksum = :checksum OR created_at = :created_at)
         UNION ALL SELECT true FROM archived WHERE leaf_hash = :leaf_hash LIMIT 1
@@ -62,18 +69,18 @@ def scan_copies(
 ) -> Iterator[tuple[Any, ...]]:
     """Each copy's user, index, run, leaf and fault, and the index and run of its memory's claim.
 
-    A copy that is under none of its user's `key_ids` has the fault `no_key`, unless an earlier
-    restore set it aside, in which case it is left out.
+    A copy that is not erased, and is under none of its user's `key_ids`, has the fault `no_key`.
+    If an earlier restore set it aside, it is left out.
     """
-    pairs = ((each, key_id) for each, ids in key_ids.items() for key_id in ids)
-    usable = Rows("usable", "user_id uuid, id bigint", pairs)
+    usable = usable_keys(key_ids)
     return stream(
         db,
         f"""
         SELECT *, first_value(leaf_index) OVER memory, first_value(run) OVER memory FROM (
             SELECT user_id, leaf_index, run, leaf_hash, CASE
-                WHEN is_held THEN fault
-                WHEN (user_id, data_key_id) NOT IN (SELECT * FROM {usable}) THEN :no_key
+                WHEN is_held OR erased_by IS NOT NULL THEN fault
+                WHEN version = 2 AND wrapped_key IS NULL
+                  OR (user_id, data_key_id) NOT IN (SELECT * FROM {usable}) THEN :no_key
                 END AS fault
             FROM copies WHERE {IN_PAGE}
         ) judged
@@ -166,7 +173,8 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
     ).all()
     repeated = Rows("repeated", "user_id uuid, leaf_index bigint", repeats)
     rows.values |= repeated.values
-    columns = "checksum, created_at, leaf_hash, data_key_id, iv, ciphertext, metadata"
+    columns = """checksum, created_at, leaf_hash, data_key_id, iv, ciphertext, version, is_record,
+                 wrapped_key"""
     values = f"""{columns}, CASE WHEN (user_id, leaf_index) NOT IN (SELECT * FROM {repeated})
                                  THEN request_key END"""
     run(
@@ -175,9 +183,12 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
         DELETE FROM memories WHERE ctid = ANY(ARRAY(
             SELECT ctid FROM memories WHERE {IN_PAGE}
             EXCEPT SELECT right_already.ctid FROM {placed}, LATERAL (
-                SELECT ctid, ROW({columns}, request_key) AS stored FROM memories
+                SELECT ctid, ROW({columns}, request_key, CASE version WHEN 1 THEN metadata END,
+                                 erased_by IS NULL) AS stored
+                FROM memories
                 WHERE (user_id, leaf_index) = (placed.user_id, placed.leaf_index) OFFSET 0
-            ) right_already WHERE fault IS NOT NULL OR stored IS NOT DISTINCT FROM ROW({values})))
+            ) right_already WHERE fault IS NOT NULL
+                OR stored IS NOT DISTINCT FROM ROW({values}, metadata, erased_by IS NULL)))
         """,
         page=page,
         **rows.values,
@@ -185,8 +196,9 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
     written = run(
         db,
         f"""
-        INSERT INTO memories (user_id, leaf_index, {columns}, request_key)
-        SELECT user_id, leaf_index, {values} FROM {placed} WHERE fault IS NULL
+        INSERT INTO memories (user_id, leaf_index, {columns}, request_key, metadata, erased_by)
+        SELECT user_id, leaf_index, {values}, coalesce(metadata, '{{}}'), erased_by
+        FROM {placed} WHERE fault IS NULL
         ON CONFLICT (user_id, leaf_index) DO NOTHING
         """,
         **rows.values,
@@ -206,7 +218,6 @@ def place(db: Connection, page: Sequence[UUID], placements: Iterable[tuple[Any, 
 def set_lengths(db: Connection, lengths: Mapping[UUID, int]) -> None:
     log = Rows("log", "user_id uuid, length bigint", lengths.items())
     run(db, f"UPDATE users SET leaf_count = length FROM {log} WHERE id = user_id", **log.values)
-    memories.recount_sizes(db, lengths)
 
 
 def clear_trees(db: Connection, page: Sequence[UUID]) -> None:

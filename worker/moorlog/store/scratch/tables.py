@@ -25,7 +25,9 @@ _COLUMNS = {
     "tips": "user_id uuid PRIMARY KEY, owner text, size int8, root bytea, slot int8",
     "verdicts": "user_id uuid, size int8, roots_agree bool",
     # The archive's objects. The other tables hold their contents, if there is a key to open them.
-    "objects": 'name text COLLATE "C" PRIMARY KEY, is_read bool, fault text, why_foreign text',
+    "objects": """
+        name text COLLATE "C" PRIMARY KEY, is_read bool, fault text, why_foreign text,
+        key_file text""",
     # Where a run names the wrong owner, that key is `named`, and `owner` is the right one or null.
     "runs": """
         id int8, segment text, user_id uuid, owner text, named text, from_count int8, to_count int8,
@@ -34,7 +36,16 @@ _COLUMNS = {
     "copies": """
         run int8, user_id uuid, leaf_index int8, checksum int8, created_at timestamptz,
         leaf_hash bytea, data_key_id int8, request_key bytea, is_held bool, fault text,
+        version int2, is_record bool, wrapped_key bytea, erased_by bytea,
         iv bytea, metadata bytea, ciphertext bytea""",
+    # The key files' slots. Without the root secret, only the file and the tag are known. A restore
+    # adds the keys that Postgres holds, which have no file.
+    "slots": """
+        file text, tag bytea, user_id uuid, leaf_hash bytea, data_key_id int8, wrapped_key bytea""",
+    # What each erasure record says: a row for each id that it names, or one with its `before`.
+    "records": """
+        user_id uuid, record bytea, leaf_index int8, created_at timestamptz, named bytea,
+        before int8""",
     "archived_batches": """
         user_id uuid, from_count int8, to_count int8, root bytea, tx_signature text, slot int8""",
     "archived_keys": """
@@ -42,13 +53,14 @@ _COLUMNS = {
         checksum int8""",
     "archived_api_keys": """
         segment text, id text, owner_pubkey text, digest bytea, created_at timestamptz,
-        revoked_at timestamptz, made_with text""",
+        revoked_at timestamptz, made_with text, can_erase bool""",
     "archived_suspensions": """
         id uuid, owner_pubkey text, suspended_at timestamptz, lifted_at timestamptz""",
     "archived_tenants": """
         id text, label text, namespace bytea, created_at timestamptz, max_users int8,
         max_bytes int8, changed_at timestamptz""",
-    "archived_names": "file text, owner_pubkey text, tenant_id text, encrypted bytea",
+    "archived_names": """
+        file text, user_id uuid, owner_pubkey text, tenant_id text, encrypted bytea""",
     "archived_write_offs": "segment text",
 }
 _TUNING = """
@@ -57,6 +69,9 @@ _TUNING = """
     CREATE INDEX ON objects (name) WHERE is_read IS NULL;
     CREATE INDEX ON runs (user_id, to_count);
     CREATE INDEX ON copies (user_id, leaf_index);
+    CREATE INDEX ON slots (tag);
+    CREATE INDEX ON records (user_id, named);
+    CREATE INDEX ON records (user_id, before) WHERE before IS NOT NULL;
     CREATE INDEX ON archived_batches (user_id, to_count);
     CREATE INDEX ON archived_keys (user_id);
     ALTER TABLE copies ALTER ciphertext SET STORAGE EXTERNAL
@@ -132,15 +147,15 @@ class CopyBuffer:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
-            self._flush()
+            self.flush()
 
     def add(self, *row: Any, size: int = 512) -> None:
         self._rows.append(row)
         self._size += size
         if self._size >= _BUFFER_BYTES:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._rows:
             copy_in(self._db, self._table, self._columns, self._rows)
         self._rows, self._size = [], 0

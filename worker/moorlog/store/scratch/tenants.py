@@ -18,7 +18,9 @@ TENANT_IS_UNARCHIVED = """
         SELECT FROM archived_tenants a WHERE a.id = t.id AND a.changed_at >= t.changed_at)
 """
 _NAME_IS_UNARCHIVED = """
-    archived AND NOT EXISTS (SELECT FROM archived_names a WHERE a.owner_pubkey = n.owner_pubkey)
+    archived AND NOT EXISTS (
+        SELECT FROM archived_names a WHERE a.owner_pubkey = n.owner_pubkey
+          AND (a.encrypted IS NOT NULL OR n.encrypted IS NULL))
 """
 # The newest copy of each tenant that Postgres lacks, or holds changed, or with older caps.
 _LOST_TENANTS = """
@@ -30,7 +32,15 @@ _LOST_TENANTS = """
                OR (t.changed_at, t.max_users, t.max_bytes)
                   IS NOT DISTINCT FROM (a.changed_at, a.max_users, a.max_bytes)))
 """
-_LOST_NAMES = f"SELECT {names.COLUMNS} FROM archived_names EXCEPT SELECT {names.COLUMNS} FROM names"
+# Where one side has a name and the other has it erased, the log's records decide, and not this.
+_LOST_NAMES = f"""
+    SELECT {names.COLUMNS} FROM (
+        SELECT DISTINCT ON (owner_pubkey) * FROM archived_names
+        ORDER BY owner_pubkey, encrypted NULLS LAST) a
+    WHERE NOT EXISTS (
+        SELECT FROM names n WHERE (n.owner_pubkey, n.tenant_id) = (a.owner_pubkey, a.tenant_id)
+          AND (n.encrypted = a.encrypted) IS NOT false)
+"""
 
 
 def compare(db: Connection) -> None:
@@ -72,7 +82,9 @@ def scan_names_without_copy(db: Connection) -> Iterator[Name]:
         db,
         f"""
         SELECT {names.COLUMNS} FROM names n
-        WHERE NOT EXISTS (SELECT FROM archived_names a WHERE a.owner_pubkey = n.owner_pubkey)
+        WHERE encrypted IS NOT NULL AND NOT EXISTS (
+            SELECT FROM archived_names a
+            WHERE a.owner_pubkey = n.owner_pubkey AND a.encrypted IS NOT NULL)
         """,
     )
     return (Name(*row) for row in rows)
@@ -110,8 +122,3 @@ def drop_names(db: Connection, owners: Sequence[str]) -> None:
 
 def queue_lost_names(db: Connection) -> None:
     run(db, f"UPDATE names n SET archived = false WHERE {_NAME_IS_UNARCHIVED}")
-
-
-def names_in(db: Connection, key_file: str) -> list[Name]:
-    sql = f"SELECT {names.COLUMNS} FROM archived_names WHERE file = :file"
-    return [Name(*row) for row in run(db, sql, file=key_file)]
