@@ -4,6 +4,7 @@ import bm25s
 import numpy as np
 import pytest
 
+from moorlog.memory.selecting import Selection
 from moorlog.proof.leaf import MAX_CONTENT_BYTES
 from moorlog.recall.ranking.models import Reranker
 from moorlog.recall.ranking.scoring import K1, B, share_of_words
@@ -126,3 +127,10 @@ def test_word_scores_are_in_proportion_to_a_bm25_librarys(seed):
     lengths = np.array(list(map(len, memories)))
     scores = share_of_words(terms, Postings.of(memories, 0).among(terms), lengths)
     assert np.allclose(scores / scores.max(), expected / expected.max())
+
+
+def test_an_answer_says_whether_more_match_and_candidates_need_no_floor(log):
+    log.fill([*FACTS, *filler(3)])
+    assert [log.page("parcel", limit).more for limit in (2, 3)] == [True, False]
+    hits = log.ranker.candidates(log.owner, "I moved to Berlin last week.", 8, Selection())
+    assert len(hits) == 8 and hits[0].content == "I live in Lisbon."

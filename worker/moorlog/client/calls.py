@@ -165,6 +165,8 @@ def recall(http: Http, question: Question) -> Steps[list[Hit]]:
         page = yield from http.ask(HitPage, "/v1/recall", body)
         for hit in map(rehashed, page.hits[:wanted]):
             _check_place(hit, question.space or "", None)
+            if hit.excerpt and hit.excerpt not in hit.content:
+                raise FalseProofError(1, f"memory {hit.leaf_index} does not hold its excerpt")
             hits.append(hit)
         if page.unembedded:
             warn(

@@ -8,6 +8,8 @@ import msgspec
 from moorlog.proof.bundle import Count, Hash, Salt
 from moorlog.proof.leaf import Metadata
 
+EXCERPT_CHARACTERS = 1_000
+
 
 class Receipt(msgspec.Struct, frozen=True, rename="camel"):
     id: Hash
@@ -63,6 +65,8 @@ class MemoryView(Entry, frozen=True, rename="camel"):
 
 class Hit(MemoryView, frozen=True, rename="camel", kw_only=True):
     score: float
+    # The part of `content` that matched, if that is longer than `EXCERPT_CHARACTERS`.
+    excerpt: str | None = None
 
 
 class MemoryPage(msgspec.Struct, frozen=True):
@@ -75,6 +79,8 @@ class HitPage(msgspec.Struct, frozen=True, omit_defaults=True):
     next: str | None
     # How many memories ranked recall could match only by their words, until they are embedded.
     unembedded: int = 0
+    # Whether ranked recall found more matches than it returned.
+    more: bool = False
 
 
 class UserView(msgspec.Struct, frozen=True, rename="camel"):

@@ -16,7 +16,7 @@ from moorlog import extras
 from moorlog.errors import InputError, UnavailableError
 from moorlog.memory.selecting import Selection, length_as_of
 from moorlog.memory.vault import Vault
-from moorlog.protocol.views import HitPage
+from moorlog.protocol.views import Hit, HitPage
 from moorlog.recall.substring import recall_substring
 from moorlog.settings import RecallSettings
 
@@ -69,6 +69,17 @@ class Search:
         ranker = self._ranker()
         with self._turn(owner):
             return ranker.recall(owner, query, limit, selection)
+
+    def candidates(
+        self, owner: Pubkey, query: str, limit: int, selection: Selection | None = None
+    ) -> list[Hit]:
+        """The `limit` nearest texts, however unrelated, each with all of its copies.
+
+        It is for a caller that judges them itself, as ingest does to see which a new fact replaces.
+        """
+        ranker = self._ranker()
+        with self._turn(owner):
+            return ranker.candidates(owner, query, limit, selection or Selection())
 
     def close(self) -> None:
         if (loading := self._loading) and loading.done() and not loading.exception():

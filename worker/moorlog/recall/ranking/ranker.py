@@ -1,7 +1,7 @@
 """Ranked recall from end to end: score the log, embed what is new, and read the best."""
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from solders.pubkey import Pubkey
 
 from moorlog.errors import UnavailableError
@@ -11,6 +11,7 @@ from moorlog.memory.vault import Vault
 from moorlog.protocol.views import Entry, Hit, HitPage, MemoryView
 from moorlog.recall.ranking.backlog import Backlog
 from moorlog.recall.ranking.cache import Cache
+from moorlog.recall.ranking.excerpts import excerpt_of
 from moorlog.recall.ranking.models import Models
 from moorlog.recall.ranking.scoring import Question, Scored, score, top
 from moorlog.recall.ranking.vectors import Vectors
@@ -31,16 +32,29 @@ class Ranker:
         self.cache = Cache(self._vectors, settings.recall_cache_bytes)
 
     def recall(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> HitPage:
+        return self._rank(owner, query, limit, selection, self._models.floor)
+
+    def candidates(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> list[Hit]:
+        return self._rank(owner, query, limit, selection, -np.inf).hits
+
+    def _rank(
+        self, owner: Pubkey, query: str, limit: int, selection: Selection, floor: float
+    ) -> HitPage:
         question = Question(self._models.embedder, query, selection)
         wanted = max(limit, RERANKED) if self._models.reranker else limit
         for _ in range(2):
             if (scored := self._score(owner, question)) is None:
                 return HitPage([], None)
-            read = reading.open_at(self._vault, owner, scored.best(self._models.floor, wanted))
+            best = scored.best(floor, wanted + 1)
+            read = reading.open_at(self._vault, owner, best[:wanted])
             if not _has_moved(scored, read):
                 views = self._live(owner, read, selection.as_of)
                 unembedded = int(np.count_nonzero(~scored.is_embedded))
-                return HitPage(self._hits(query, scored, views)[:limit], None, unembedded)
+                hits = [
+                    replace(hit, excerpt=excerpt_of(hit.content, question.terms))
+                    for hit in self._hits(query, scored, views)[:limit]
+                ]
+                return HitPage(hits, None, unembedded, len(best) > min(limit, len(read)))
             self.cache.forget(owner)
         raise UnavailableError("this log is being restored: try again")
 
