@@ -179,7 +179,7 @@ def test_a_kill_at_any_step_leaves_no_copy_of_the_key(stack):
             act()
             query(
                 stack,
-                "INSERT INTO alarms VALUES ('rpc_unavailable', '', 1, now(), now(), 'infinity')"
+                "INSERT INTO alarms VALUES ('rpc_unavailable', '', 1, now(), now(), '3000-1-1')"
                 " ON CONFLICT DO NOTHING",
             )
             exit_codes.append(

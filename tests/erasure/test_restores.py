@@ -60,7 +60,8 @@ def test_through_a_stale_backup_and_through_the_loss_of_postgres(stack, is_shred
         lose_database(stack, start)
         assert not audit(stack).ok and mend(stack) == []
         examiner = examine(stack)  # the restore itself has finished the erasure
-        assert not examiner.finds(owner, doomed[0]) and not examiner.finds(ada, hers[0])
+        assert not examiner.finds(owner, doomed[1]) and not examiner.finds(ada, hers[0])
+        assert examiner.finds(owner, doomed[0]) == {"its place"}  # which `old` has too
         assert not examiner.holds(namespace.encrypt_name(vault.secret, "ada").encrypted)
         after = [
             [(it.id, it.erased_by, it.superseded_by) for it in export(stack, each)]
@@ -69,8 +70,8 @@ def test_through_a_stale_backup_and_through_the_loss_of_postgres(stack, is_shred
         assert after == before and live(stack, owner) == [kept.id] != [old.id]
         assert query(stack, "SELECT user_count FROM tenants") == [(1,)]
 
-    erase(stack, owner, kept)  # the restore has noted where the keys are
-    assert_gone(stack, owner, [*doomed, kept])
+    erase(stack, owner, old, kept)  # the restore has noted where the keys are
+    assert_gone(stack, owner, [*doomed, old, kept])
 
 
 def test_erasing_all_in_a_stale_database_reaches_what_that_had_lost(stack):
@@ -136,6 +137,7 @@ def test_the_audit_tells_erased_from_lost_and_a_restore_mends_both(stack):
     assert named(audit(stack, key=False)) == keyless
     assert named(audit(stack)) == keyless | {
         ("unerased", str(brought_back), 0),
+        ("metadata", str(brought_back), 0),  # its labels did not come back with its key
         ("metadata", str(relabelled), 0),
     }
 

@@ -11,6 +11,8 @@ from moorlog.client.verifier import verify_bundle
 from moorlog.memory import proving
 from tests.support.chaos import Chaos, Writers
 from tests.support.daemons import Daemons
+from tests.support.erasure import erased_ids
+from tests.support.examiner import examine
 from tests.support.invariants import Checker
 from tests.support.logs import export, new_owner, query, vault_of
 from tests.support.waiting import wait_for
@@ -33,6 +35,7 @@ def test_chaos_loses_nothing_and_forks_nothing(stack, proxy):
             checker.check()
             rounds += 1
         wait_for(lambda: len({owner for owner, _ in writers.receipts}) == USERS)
+        wait_for(lambda: writers.erased)
 
     chaos.expire()  # or the end would wait two minutes for the transactions that can't land
     daemons.drain()
@@ -40,6 +43,10 @@ def test_chaos_loses_nothing_and_forks_nothing(stack, proxy):
     proved = prove_all(stack, owners)
     for owner, receipt in writers.receipts:
         assert proved[owner][receipt.leaf_index] == receipt.id
+    wait_for(lambda: not query(stack, "SELECT FROM erasure_orders"))
+    examiner = examine(stack)
+    for owner, view in writers.erased:
+        assert view.id in erased_ids(stack, owner) and not examiner.finds(owner, view)
     audit = stack.run("audit", env={"MOORLOG_RPC_URL": stack.rpc.url})
     assert audit.returncode == 0, audit.stdout + audit.stderr
     assert proxy.api_key not in daemons.output()
@@ -52,15 +59,17 @@ def test_chaos_loses_nothing_and_forks_nothing(stack, proxy):
 
 
 def prove_all(stack, owners):
-    """The ids of each owner's memories, every one of them verified against the chain."""
+    """The ids of each owner's memories. All but the erased are verified against the chain."""
     vault, proved = vault_of(stack), defaultdict(list)
     with Gateway.at(stack.rpc.url) as gateway:
         gateway.genesis_hash = cache(gateway.genesis_hash)
         gateway.accounts = _asking_once(gateway.accounts)
         for owner in owners:
             for view in export(stack, owner):
-                bundle = proving.prove(vault, gateway, stack.program, owner, view)
-                proved[owner].append(verify_bundle(bundle, gateway, stack.program, owner).memory_id)
+                if not view.erased_by:
+                    bundle = proving.prove(vault, gateway, stack.program, owner, view)
+                    assert verify_bundle(bundle, gateway, stack.program, owner).memory_id == view.id
+                proved[owner].append(view.id)
     return proved
 
 

@@ -11,6 +11,8 @@ from contextlib import suppress
 import psycopg
 from sqlalchemy.exc import DBAPIError
 
+from moorlog.memory.erasing import erase
+from moorlog.memory.reading import find
 from moorlog.memory.writing import remember
 from tests.support import proxy as faults
 from tests.support.deployment import FAST_CHAIN, LAMPORTS
@@ -36,6 +38,7 @@ SPOILERS = [
     ("stale", faults.stale, "getEpochInfo", 1),
 ]
 _REQUESTS_PER_FAULT = 3
+_SHARE_ERASED = 0.2
 
 
 class Chaos:
@@ -134,10 +137,13 @@ def _crash(service):
 
 
 class Writers:
-    """A context manager. `receipts` holds each write that was acknowledged, with its owner."""
+    """A context manager. `receipts` holds each write that was acknowledged, with its owner.
+
+    Now and then one of them is erased. `erased` holds those for which that was acknowledged.
+    """
 
     def __init__(self, stack, proxy, owners, seed):
-        self.receipts = []
+        self.receipts, self.erased = [], []
         self._vault, self._proxy, self._owners = vault_of(stack), proxy, owners
         self._done = threading.Event()
         self._threads = [threading.Thread(target=self._write, args=[seed, n]) for n in range(2)]
@@ -164,5 +170,14 @@ class Writers:
             among = choices.choice([self._owners[:4], unmet[:1] or self._owners])
             owner = choices.choice(among)
             with suppress(DBAPIError, psycopg.Error):
-                self.receipts.append((owner, remember(self._vault, owner, "a memory")))
+                self.receipts.append(
+                    (owner, remember(self._vault, owner, f"memory {choices.random()}"))
+                )
                 unmet = [each for each in unmet if each != owner]
+                if choices.random() < _SHARE_ERASED:
+                    self._erase(*choices.choice(self.receipts))
+
+    def _erase(self, owner, receipt):
+        if (view := find(self._vault, owner, receipt.id)) and not view.erased_by:
+            erase(self._vault, owner, [receipt.id])
+            self.erased.append((owner, view))

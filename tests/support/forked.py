@@ -48,9 +48,9 @@ def sweep_and_die(env, fatal_step, note):
             step("commit")
 
     def counted(kind, function):
-        def call(*arguments):
+        def call(*arguments, **options):
             step(kind)
-            return function(*arguments)
+            return function(*arguments, **options)
 
         return call
 

@@ -30,8 +30,8 @@ class ArchiveError(MoorlogError):
     """The archive can't be read or written."""
 
 
-class ErasedError(MoorlogError):
-    """The API answers 410."""
+class GoneError(MoorlogError):
+    """The memory was erased. The API answers 410."""
 
     def __init__(self, record_id: object) -> None:
         super().__init__(f"the memory was erased, by the record {record_id}")

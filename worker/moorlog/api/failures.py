@@ -12,7 +12,7 @@ from moorlog.agent.llm import LlmError
 from moorlog.api.wire import Failure, answer
 from moorlog.auth.rates import RateLimitError
 from moorlog.auth.sessions import SignUpClosedError
-from moorlog.errors import ErasedError, InputError, MoorlogError, UnavailableError
+from moorlog.errors import GoneError, InputError, MoorlogError, UnavailableError
 from moorlog.memory.erasing import NoSuchMemoryError, OldFormError
 from moorlog.memory.grants import (
     CannotEraseError,
@@ -64,7 +64,7 @@ def as_refusal(error: Exception) -> HTTPException:
             return HTTPException(403, str(error))
         case NoSuchMemoryError():
             return HTTPException(404, str(error))
-        case ErasedError():
+        case GoneError():
             return HTTPException(410, str(error))
         case RateLimitError():
             return HTTPException(429, str(error), {"Retry-After": str(error.retry_after)})

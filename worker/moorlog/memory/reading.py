@@ -10,7 +10,7 @@ from solders.pubkey import Pubkey
 
 from moorlog.crypto.envelope import NO_KEY, Keyring
 from moorlog.crypto.hashes import user_id_of
-from moorlog.errors import DamageError, ErasedError, InputError
+from moorlog.errors import DamageError, GoneError, InputError
 from moorlog.memory import priority
 from moorlog.memory.vault import Vault
 from moorlog.proof.erasure import RECORD_TEXT, Erasure
@@ -34,7 +34,7 @@ E = TypeVar("E", bound=Entry)
 def whole(entry: Entry) -> MemoryView:
     """Raises if it was erased."""
     if not isinstance(entry, MemoryView):
-        raise ErasedError(entry.erased_by)
+        raise GoneError(entry.erased_by)
     return entry
 
 

@@ -18,7 +18,7 @@ from moorlog.crypto.envelope import NO_KEY, Envelope
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import DamageError
 from moorlog.ops.rekeying import LogKeys, Rekeying
-from moorlog.store import deployment, keys, rewriting, segments, users
+from moorlog.store import deployment, key_places, keys, rewriting, segments, users
 from moorlog.store.memories import Row
 
 
@@ -107,7 +107,10 @@ def _renew_segment(work: Rekeying, name: str) -> bool:
             work.complain(f"{name}: {error}")
         return False
     with work.step() as db:
-        if not (is_replaced and segments.has(db, name_key_file(name))):
+        key_places.begin_file(db, key_file := name_key_file(name))
+    with work.step() as db:
+        key_places.end_file(db, key_file)
+        if not (is_replaced and segments.has(db, key_file)):
             new = replace(old, runs=runs, writes_off=[*old.writes_off, name], key_file=None)
             write_segment(db, work.bucket, new, replaces=name)
             segments.write_off(db, name)

@@ -70,7 +70,14 @@ def files_for(db: Connection, orders: Mapping[int, Order]) -> dict[int, dict[byt
 
 
 def begin_file(db: Connection, name: str) -> None:
-    run(db, "INSERT INTO begun_key_files (name) VALUES (:name)", name=name)
+    run(
+        db,
+        """
+        INSERT INTO begun_key_files (name) VALUES (:name)
+        ON CONFLICT (name) DO UPDATE SET begun_at = now()
+        """,
+        name=name,
+    )
 
 
 def end_file(db: Connection, name: str) -> None:
