@@ -22,6 +22,7 @@ from moorlog.memory.destination import Destination
 from moorlog.memory.files import read_records
 from moorlog.memory.foreign_files import SOURCES
 from moorlog.memory.importing import Plan, counted, plan_import
+from moorlog.memory.log_header import prove_log
 from moorlog.memory.vault import Vault
 from moorlog.settings import ChainSettings, VaultSettings
 
@@ -127,10 +128,15 @@ def _outcome(total: int, added: int) -> str:
 
 @click.command()
 @_owner_option
-def export(owner: Pubkey) -> None:
+@click.option("--proofs", is_flag=True, help="Begin with a line that lets `verify` check the log.")
+def export(owner: Pubkey, proofs: bool) -> None:
     """Print an owner's memories, in order, as JSON Lines that `import` takes."""
-    vault = open_vault(VaultSettings.load())
+    settings = (_ProveSettings if proofs else VaultSettings).load()
+    vault = open_vault(settings)
     total = _count(vault, owner)
+    if isinstance(settings, ChainSettings):
+        header = prove_log(vault, settings.program, owner)
+        sys.stdout.buffer.write(msgspec.json.encode(header) + b"\n")
     opening = b'{"owner":"%b",' % str(owner).encode()
     with progress_bar("Exporting") as advance:
         for view in reading.read_log(vault, owner):

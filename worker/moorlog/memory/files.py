@@ -19,12 +19,15 @@ from moorlog.proof.erasure import MAX_CARRIED, MAX_IDS, RECORD_TEXT, Erasure
 from moorlog.proof.leaf import MEMORY_ID, Draft, Metadata, canonical, draft
 from moorlog.proof.strict_json import parse_input
 from moorlog.protocol.fields import parse_time, with_fields
+from moorlog.protocol.log_file import LogHeader
 
 # The fields that mean something to Moorlog, by their folded names. Any other becomes metadata.
 _COMMON = {"owner", "user", "content", "metadata", "createdat"}
 _PLAIN = _COMMON | {"space", "key", "occurredat"}
 _EXPORTED = _COMMON | {"id", "salt", "leafhash", "leafindex", "batchid", "anchored"}
 _EXPORTED |= {"supersededby", "erasedby"}
+# The first line of `export --proofs`, which holds no memory.
+_HEADER = set(LogHeader.__struct_encode_fields__)
 
 _SALT = re.compile("[0-9a-f]{32}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -92,6 +95,8 @@ def _read_fields(lines: Lines, source: str | None, note: Note) -> Iterator[Field
 def _record(
     fields: Fields, destination: Destination, zone: tzinfo | None, line: int
 ) -> Record | Erased | None:
+    if fields.get("proofs") == "log" and fields.keys() <= _HEADER:
+        return None
     roles, is_exported = _roles(tuple(fields))
     known: Fields = {}
     further: Metadata = {}
