@@ -18,7 +18,20 @@ import psutil
 from bench import table
 from bench.lab import FULL, QUICK, Lab
 from bench.results import Figure, Run
-from bench.rows import cost, crowded, flat, huge, idle, paced, served, shared, wide, witness, writes
+from bench.rows import (
+    cost,
+    crowded,
+    erasure,
+    flat,
+    huge,
+    idle,
+    paced,
+    served,
+    shared,
+    wide,
+    witness,
+    writes,
+)
 from moorlog.dev.services import Services
 from moorlog.logging import configure_logging
 
@@ -39,6 +52,9 @@ ROWS = {
     "seal": flat.seal,
     "proof": flat.proof,
     "memory": huge.memory,
+    "erase": erasure.erase,
+    "overhead": erasure.overhead,
+    "rotate": erasure.rotate,
     "paced": paced.paced,
     "crowded": crowded.crowded,
     "shared-sweep": shared.sweep,

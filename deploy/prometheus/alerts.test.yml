@@ -19,6 +19,20 @@ tests:
               summary: "A memory has waited over 10 minutes to be anchored"
               runbook: docs/runbook.md#moorloganchorlag
 
+  - name: an erasure is held up
+    interval: 1m
+    input_series:
+      - {series: 'moorlog_erasure_lag_seconds', values: 0+60x12}
+    alert_rule_test:
+      - {alertname: MoorlogErasureLag, eval_time: 9m, exp_alerts: []}
+      - alertname: MoorlogErasureLag
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "An erasure has waited over 10 minutes to reach the archive"
+              runbook: docs/runbook.md#moorlogerasurelag
+
   - name: sweeps stop, then resume
     interval: 1m
     input_series:

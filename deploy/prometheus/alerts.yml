@@ -55,6 +55,13 @@ groups:
           summary: A row changed after its write, and its log is stalled
           runbook: docs/runbook.md#moorloglogdamaged
 
+      - alert: MoorlogErasureLag
+        expr: max(moorlog_erasure_lag_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: An erasure has waited over 10 minutes to reach the archive
+          runbook: docs/runbook.md#moorlogerasurelag
+
       - alert: MoorlogAuditFailed
         expr: max(moorlog_audit_damaged) == 1
         labels: {severity: critical}
