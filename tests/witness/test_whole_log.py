@@ -92,6 +92,8 @@ def test_a_doctored_file_is_refused(world, export, verify):
         (changed(export, "0.batchCount", None), "pending"),
         (changed(export, "2.note", "unhashed"), "Error: line 3 is not from"),
         (export[1:], "Error: this export holds no proof"),
+        ([export], "Error: a whole log must be as it was exported"),
+        ([], "Error: the file is empty"),
     ]:
         assert verify(lines).startswith(wanted), wanted
     assert verify(export, "--owner", OTHER).startswith("false at step 3")

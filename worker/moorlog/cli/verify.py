@@ -1,5 +1,6 @@
 """`moorlog verify`"""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
@@ -172,6 +173,10 @@ def _read(file: BinaryIO) -> Bundle | Evidence | LogHeader:
     if "leafIndex" in members:
         raise InputError("this export holds no proof: make it with `moorlog export --proofs`")
     data += file.read(MAX_BUNDLE_BYTES + 1 - len(data))
+    if not data.removeprefix(BOM_UTF8).strip():
+        raise InputError("the file is empty")
+    if b'"proofs"' in data[:32]:
+        raise InputError("a whole log must be as it was exported: one JSON object on each line")
     limit = MAX_EVIDENCE_BYTES if b'"evidence"' in data[:32] else MAX_BUNDLE_BYTES
     data += file.read(limit + 1 - len(data)) if len(data) > MAX_BUNDLE_BYTES else b""
     if len(data) > limit:
@@ -186,7 +191,7 @@ def _read(file: BinaryIO) -> Bundle | Evidence | LogHeader:
 def _members(data: bytes) -> Iterable[str]:
     """The names in a JSON object; none for anything else."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=dict[str, msgspec.Raw])
+        return msgspec.json.decode(data.removeprefix(BOM_UTF8), type=dict[str, msgspec.Raw])
     return ()
 
 
