@@ -67,6 +67,22 @@ def test_a_refused_erasure_erases_nothing(api, log):
     assert [each.content for each in log.memories()] == ["one", None, record.content]
 
 
+def test_of_two_exclusive_erasures_only_the_first_succeeds_even_if_it_is_repeated(log):
+    taken, kept = ids(log.remember_many(["one", "two"]))
+
+    def take(*memory_ids, **headers):
+        body = {"ids": memory_ids, "exclusive": True}
+        return log.caller.request("POST", "/v1/erase", headers, json=body)
+
+    first, repeat = (take(taken, **{"Idempotency-Key": "mine"}).json() for _ in range(2))
+    assert first == repeat and log.erase(taken).id == first["id"]
+    assert take(taken).status_code == take(kept, taken).status_code == 410
+    with pytest.raises(ErasedError, match=first["id"]):
+        log.erase(taken, exclusive=True)
+    assert log.caller.post("/v1/erase", all=True, exclusive=True).status_code == 400
+    assert ids(log.memories(live=True)) == [kept]
+
+
 def test_erasing_all_twice_is_harmless_and_a_late_retry_spares_newer_memories(api, log):
     old = log.remember_many(["one", "two"])
     record = log.erase_all(idempotency_key="first")

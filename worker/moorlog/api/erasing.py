@@ -1,6 +1,7 @@
 """Erasing the caller's memories."""
 
 from typing import Annotated
+from uuid import uuid4
 
 import msgspec
 from fastapi import Path, Response
@@ -21,6 +22,7 @@ router = strict_router("Erasure", "/v1")
 class ToErase(Body, frozen=True):
     ids: Annotated[list[Hash], msgspec.Meta(min_length=1, max_length=MAX_IDS)] | None = None
     all: bool | None = None
+    exclusive: bool = False
 
 
 @router.delete("/memories/{id}", **described(Fact))
@@ -41,9 +43,11 @@ def erase(
     """Destroy these memories, or `all` and a named user's name. Erasing twice is harmless.
 
     With `all`, a repeat of the Idempotency-Key spares what was written since the first call.
+    With `ids` and `exclusive`, it answers 410 if a call with another Idempotency-Key erased one.
     """
-    if body.ids is None and body.all:
+    if body.ids is None and body.all and not body.exclusive:
         return answer(erasing.erase_all(state.vault, grant.owner, key, grant))
     if body.ids is None or body.all:
-        raise InputError('give either "ids", or "all": true')
-    return answer(erasing.erase(state.vault, grant.owner, body.ids, grant))
+        raise InputError('give either "ids", which may be "exclusive", or "all": true')
+    claim = (key or str(uuid4())) if body.exclusive else None
+    return answer(erasing.erase(state.vault, grant.owner, body.ids, grant, claim=claim))

@@ -50,8 +50,8 @@ class AsyncMoorlog(Client):
     ) -> list[Receipt]:
         return await self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
-    async def erase(self, memory_ids: str | Iterable[str]) -> Fact:
-        return await self._run(write_calls.erase(self._http, memory_ids))
+    async def erase(self, memory_ids: str | Iterable[str], *, exclusive: bool = False) -> Fact:
+        return await self._run(write_calls.erase(self._http, memory_ids, exclusive))
 
     async def erase_all(self, *, idempotency_key: str | None = None) -> Fact:
         return await self._run(write_calls.erase_all(self._http, idempotency_key))

@@ -57,9 +57,12 @@ class Moorlog(Client):
         """Append all, in order, or none. Each is a string, or a dict of `remember`'s arguments."""
         return self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
-    def erase(self, memory_ids: str | Iterable[str]) -> Fact:
-        """Destroy one memory or several, for good. Returns the erasure record's receipt."""
-        return self._run(write_calls.erase(self._http, memory_ids))
+    def erase(self, memory_ids: str | Iterable[str], *, exclusive: bool = False) -> Fact:
+        """Destroy one memory or several, for good. Returns the erasure record's receipt.
+
+        If `exclusive`, and another call has erased one of them, it raises `ErasedError` instead.
+        """
+        return self._run(write_calls.erase(self._http, memory_ids, exclusive))
 
     def erase_all(self, *, idempotency_key: str | None = None) -> Fact:
         """Destroy every memory written so far, and a named user's name."""

@@ -56,11 +56,12 @@ def ingest(
     return [rehashed(fact) for fact in ingested.receipts]
 
 
-def erase(http: Http, memory_ids: str | Iterable[str]) -> Steps[Fact]:
+def erase(http: Http, memory_ids: str | Iterable[str], exclusive: bool = False) -> Steps[Fact]:
     ids = set(map(check_id, [memory_ids] if isinstance(memory_ids, str) else memory_ids))
     if not 0 < len(ids) <= MAX_IDS:
         raise InputError(f"erase takes 1 to {MAX_IDS:,} ids")
-    record = rehashed((yield from http.ask(Fact, "/v1/erase", {"ids": sorted(ids)})))
+    body = {"ids": sorted(ids)} | ({"exclusive": True} if exclusive else {})
+    record = rehashed((yield from _write(http, Fact, "/v1/erase", body, None)))
     erasure = Erasure.of(record.metadata) or Erasure()
     if erasure.before is None and not ids <= erasure.ids:  # an earlier `erase_all` lists no ids
         raise FalseProofError(1, "the receipt is not for a record that erases these memories")

@@ -8,7 +8,7 @@ from solders.pubkey import Pubkey
 from moorlog.archive import erasure_key
 from moorlog.archive.bucket import open_bucket
 from moorlog.crypto.hashes import user_id_of
-from moorlog.errors import ArchiveError, InputError, MoorlogError
+from moorlog.errors import ArchiveError, GoneError, InputError, MoorlogError
 from moorlog.memory import grants, reading
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import with_fresh_key
@@ -35,9 +35,18 @@ class OldFormError(MoorlogError):
 
 @with_fresh_key
 def erase(
-    vault: Vault, owner: Pubkey, memory_ids: Collection[str], grant: Grant | None = None
+    vault: Vault,
+    owner: Pubkey,
+    memory_ids: Collection[str],
+    grant: Grant | None = None,
+    *,
+    claim: str | None = None,
 ) -> Fact:
-    """All of them or none. Returns the record's receipt, which for a repeat is the first one's."""
+    """All of them or none. Returns the record's receipt, which for a repeat is the first one's.
+
+    With a `claim`, only a call with that same claim is a repeat. If any other has erased one of
+    them, this raises `GoneError`.
+    """
     _require_right(grant)
     if not 0 < len(memory_ids) <= MAX_IDS:
         raise InputError(f"one erasure takes 1 to {MAX_IDS:,} ids")
@@ -51,7 +60,8 @@ def erase(
             raise InputError(f"{which}an erasure record can't be erased")
 
     erasure = Erasure(frozenset(memory_ids))
-    mark = vault.secret.digest("erasure", bytes(owner) + "".join(sorted(erasure.ids)).encode())
+    asked = "".join(sorted(erasure.ids)) + ("" if claim is None else f" {claim}")
+    mark = vault.secret.digest("erasure", bytes(owner) + asked.encode())
     with _locked(vault, owner, grant) as (log, length):
         db, user_id = log.db, log.user_id
         targets = erasing.find(db, user_id, erasure.ids).values()  # again, now that none can move
@@ -60,6 +70,8 @@ def erase(
             raise OldFormError
         records = {each.erased_by.hex() for each in targets if each.erased_by}
         earlier = memories.by_requests(db, user_id, [mark])
+        if claim is not None and records and not earlier:
+            raise GoneError(min(records))
         if not (earlier or indices) and len(records) == 1:
             earlier = list(memories.by_id(db, user_id, records).values())
         if earlier:

@@ -1,4 +1,4 @@
-"""Recall in either mode. The models are loaded by the first question that needs them."""
+"""Recall in any mode. The models are loaded by the first question that needs them."""
 
 import math
 import time
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-Mode = Literal["ranked", "substring"]
+Mode = Literal["ranked", "nearest", "substring"]
 
 MAX_HITS = 1_000
 RANKED_HITS = 10
@@ -68,7 +68,8 @@ class Search:
         limit = min(limit or RANKED_HITS, MAX_HITS)
         ranker = self._ranker()
         with self._turn(owner):
-            return ranker.recall(owner, query, limit, selection)
+            rank = ranker.nearest if mode == "nearest" else ranker.recall
+            return rank(owner, query, limit, selection)
 
     def candidates(
         self, owner: Pubkey, query: str, limit: int, selection: Selection | None = None

@@ -34,6 +34,10 @@ class Ranker:
     def recall(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> HitPage:
         return self._rank(owner, query, limit, selection, self._models.floor)
 
+    def nearest(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> HitPage:
+        """`recall` with no floor."""
+        return self._rank(owner, query, limit, selection, -np.inf)
+
     def candidates(self, owner: Pubkey, query: str, limit: int, selection: Selection) -> list[Hit]:
         return self._rank(owner, query, limit, selection, -np.inf).hits
 
