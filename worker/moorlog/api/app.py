@@ -23,6 +23,7 @@ from moorlog.api import (
     tenants,
     wire,
 )
+from moorlog.api.origins import OtherOrigins
 from moorlog.api.shares import Shares
 from moorlog.api.state import State
 
@@ -50,6 +51,7 @@ def create_app(state: State) -> FastAPI:
     app.include_router(health.router)
     failures.explain_in(app)
     app.add_middleware(limits.Limits, Shares())
+    app.add_middleware(OtherOrigins)
     app.add_middleware(_AccessLog)
     app.openapi()["components"].setdefault("schemas", {}).update(wire.SCHEMAS)
     tenants.describe_user_header(app.openapi())

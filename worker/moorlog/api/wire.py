@@ -75,15 +75,32 @@ def _content(shape: type, media_type: str = _JSON) -> dict[str, Any]:
     where = "#/components/schemas/{name}"
     (schema,), named = msgspec.json.schema_components([shape], ref_template=where)
     for name, each in named.items():
-        SCHEMAS[name] = _with_portable_patterns(each)
+        SCHEMAS[name] = _portable(each)
+        if issubclass(shape, Body) or (name == shape.__name__ and _omits_defaults(shape)):
+            _describe_defaults(SCHEMAS[name])
     return {"content": {media_type: {"schema": schema}}}
 
 
-def _with_portable_patterns(schema: object) -> Any:
-    """JSON Schema's patterns are JavaScript's, which spells the two ends of a text otherwise."""
-    return msgspec.json.decode(
-        msgspec.json.encode(schema).replace(rb'"\\A', b'"^').replace(rb'\\Z"', b'$"')
-    )
+def _portable(schema: object) -> Any:
+    text = msgspec.json.encode(schema)
+    # JSON Schema's patterns are JavaScript's, which spells the two ends of a text otherwise.
+    text = text.replace(rb'"\\A', b'"^').replace(rb'\\Z"', b'$"')
+    # Generators of clients take a bare object for one that may have no members.
+    for end in b"}", b',"default"':
+        bare = b'{"type":"object"'
+        text = text.replace(bare + end, bare + b',"additionalProperties":true' + end)
+    return msgspec.json.decode(text)
+
+
+def _omits_defaults(shape: type) -> bool:
+    return issubclass(shape, msgspec.Struct) and shape.__struct_config__.omit_defaults
+
+
+def _describe_defaults(schema: dict[str, Any]) -> None:
+    """For fields that may be absent. Generators take one with a `default` to be always there."""
+    for field in schema.get("properties", {}).values():
+        if (default := field.pop("default", None)) is not None:
+            field["description"] = f"If absent: {msgspec.json.encode(default).decode()}."
 
 
 def body_of(shape: type[Body], limit: int = MAX_BODY_BYTES) -> Any:
