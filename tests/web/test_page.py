@@ -8,19 +8,13 @@ from solders.keypair import Keypair
 
 from tests.support.agent import RPC_KEY
 from tests.support.api import Api, http
+from tests.support.browser import sign_in
 from tests.support.llm import Raw, facts
 from tests.support.logs import anchor
 
 ROOT = Path(__file__).parents[2]
 FACT = "Never ship on Fridays"
 MARKUP = '<img src=x onerror="document.title=1"><script>alert(1)</script> **&amp;**'
-
-
-def sign_in(page, me, view="chat"):
-    page.goto(f"{me.url}/#{view}")
-    page.get_by_label("API key").fill(me.token)
-    page.keyboard.press("Enter")
-    expect(page.locator(f"#{view}")).to_be_visible()
 
 
 def say(page, words):
@@ -61,6 +55,7 @@ def test_a_fact_is_learned_applied_and_verified(api, page, me, llm):
     reply.get_by_role("link", name="Verify").click()
     expect(page.locator(".verdict")).to_have_text("Verified")
     expect(page.locator(".result blockquote")).to_have_text(FACT)
+    expect(page.locator(".existed")).to_contain_text("It existed by")
     assert me.get("/v1/me").json()["memoryCount"] == 1
 
 
@@ -128,6 +123,13 @@ def test_equal_counts_are_not_parity(api, page, me):
     me.remember("Likes rum")
     page.reload()
     expect(page.locator("#parity-verdict")).to_have_text("1 pending")
+
+    # The anchored memory is now blank, and only a record that is still pending explains it.
+    assert api.signed_in(me.owner).post("/v1/erase", all=True).is_success
+    page.reload()
+    expect(page.locator("#parity-verdict")).to_have_text("2 pending")
+    shown = ["Erasure record for all before #2", "Erased", "Erased"]
+    expect(page.locator("#log-list .text")).to_have_text(shown)
 
 
 def test_a_stranger_checks_a_file_against_a_node_of_their_choice(api, page, me):

@@ -1,6 +1,16 @@
 // The operator's API. The token lasts as long as the tab.
 
+import { Http, Server } from "./moorlog.js";
+
 const TOKEN = "moorlog.token";
+const MAX_PAGE = 1_000;
+const TIMEOUT_MS = 15_000;
+
+export const API_URL = new URL(".", location).href;
+
+/** The API, as the package's verifier asks it. */
+export const http = () =>
+  new Http(new Server(API_URL, sessionStorage.getItem(TOKEN), TIMEOUT_MS, 0));
 
 export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
 
@@ -58,7 +68,8 @@ export async function* events(path, options) {
 /** The memories `[start, end)`, in order; fewer if the log ends first. */
 export async function* readLog(start, end) {
   while (start < end) {
-    const { memories } = await ask(`v1/memories?cursor=${start}&limit=${end - start}`);
+    const limit = Math.min(end - start, MAX_PAGE);
+    const { memories } = await ask(`v1/memories?cursor=${start}&limit=${limit}`);
     if (!memories.length) return;
     yield* memories.slice(0, end - start);
     start += memories.length;

@@ -19,8 +19,8 @@ export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 export const short = (hash) => el("code", { title: hash }, `${hash.slice(0, 6)}…${hash.slice(-4)}`);
 export const span = (start, end) => (end - start > 1 ? `#${start}–${end - 1}` : `#${start}`);
 
-export function time(iso) {
-  const text = new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export function time(iso, timeStyle = "short") {
+  const text = new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle });
   return el("time", { dateTime: iso }, text);
 }
 

@@ -1,10 +1,9 @@
 // The log: adding, searching and superseding. It holds only the newest memories, until asked.
 
 import { ask, readLog } from "./api.js";
-import { toHex } from "./bytes.js";
 import { $, el, guarded, memories, short, span, time } from "./dom.js";
-import { hashLeaf } from "./leaf.js";
-import { memoryCard } from "./memory-card.js";
+import { blankErased, memoryCard } from "./memory-card.js";
+import { hashLeaf, randomHex } from "./moorlog.js";
 import { progress, refresh, watch } from "./progress.js";
 
 const PAGE = 25;
@@ -16,23 +15,19 @@ const superseded = new Set();
 // The newest memory in the list with each space and key.
 const newestByKey = new Map();
 let replacing = null;
-let draftKey = newKey();
+// One for each draft, so that sending it again after a lost answer stores it once.
+let draftKey = randomHex();
 let drawnBatches;
 
 export function startLog() {
   watch(showNewer);
   watch(drawTimeline);
   $("add").onsubmit = guarded($("log-problem"), add);
-  $("content").oninput = () => (draftKey = newKey());
+  $("content").oninput = () => (draftKey = randomHex());
   $("keep").onclick = () => replace(null);
   $("older").onclick = guarded($("log-problem"), showOlder);
   $("search").onsubmit = guarded($("log-problem"), search);
   $("query").oninput = () => $("query").value || showHits(null);
-}
-
-/** One for each draft, so that sending it again after a lost answer stores it once. */
-function newKey() {
-  return toHex(crypto.getRandomValues(new Uint8Array(16)));
 }
 
 async function add() {
@@ -41,7 +36,7 @@ async function add() {
   const body = { content: $("content").value, metadata, ...place };
   const { id, salt } = await ask("v1/memories", { body, headers: { "Idempotency-Key": draftKey } });
   const stored = Object.keys(place).length ? { ...metadata, moorlog: place } : metadata;
-  if (crypto.subtle && id !== (await hashLeaf({ content: body.content, metadata: stored, salt }))) {
+  if (id !== hashLeaf({ content: body.content, metadata: stored, salt })) {
     throw new Error("the server's receipt is not for the memory that was sent");
   }
   $("query").value = "";
@@ -52,14 +47,14 @@ async function add() {
 
 /** Whichever of a space and a key the memory has. What supersedes it gets the same. */
 function placeOf(view) {
-  const { space, key } = view.metadata.moorlog ?? {};
+  const { space, key } = view.metadata?.moorlog ?? {};
   const given = Object.entries({ space, key });
   return Object.fromEntries(given.filter(([, name]) => name && typeof name === "string"));
 }
 
 function replace(view) {
   replacing = view;
-  draftKey = newKey();
+  draftKey = randomHex();
   $("content").value = view?.content ?? "";
   $("add-label").textContent = view ? `Supersede memory #${view.leafIndex}` : "Add a memory";
   $("keep").hidden = !view;
@@ -78,6 +73,7 @@ async function showNewer() {
   const views = await read(end, progress.count);
   end += views.length;
   $("log-list").prepend(...list(views));
+  views.forEach(blankErased);
   $("older").hidden = start === 0;
 }
 
@@ -98,7 +94,7 @@ async function read(from, to) {
 function list(views) {
   for (const view of views) {
     cards.set(view.id, cardOf(view));
-    for (const id of view.metadata.supersedes ?? []) superseded.add(id);
+    for (const id of view.metadata?.supersedes ?? []) superseded.add(id);
     if (view.supersededBy) superseded.add(view.id);
     noteKey(view);
   }

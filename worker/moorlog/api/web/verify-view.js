@@ -1,12 +1,11 @@
 // Verifying one of the reader's memories, or a bundle file, and showing each step.
 
-import { request } from "./api.js";
-import { MAX_BUNDLE_BYTES, parseBundle } from "./bundle.js";
-import { $, counted, el, memories, sentence, short } from "./dom.js";
+import { API_URL, request } from "./api.js";
+import { $, counted, el, memories, sentence, short, time } from "./dom.js";
+import { MAX_BUNDLE_BYTES, VerificationError, parseBundle, verifyInSteps } from "./moorlog.js";
 import { drawPath } from "./path-drawing.js";
 import { progress } from "./progress.js";
-import { readersChain } from "./trust.js";
-import { VerificationError, verifyBundle } from "./verifier.js";
+import { readersTrust } from "./trust.js";
 
 const STEPS = [
   "The memory hashes to its leaf",
@@ -19,6 +18,9 @@ const LINKS = {
   consistency: "A consistency proof links it to the account's root.",
   transaction: "A finalized transaction committed it to this account.",
 };
+const NOT_CURRENT =
+  "A bundle can't show that the memory is still current: a later one may have superseded or " +
+  "erased it.";
 
 // Gives {text, memoryId?, owner?} for the bundle on show.
 let load = null;
@@ -72,10 +74,10 @@ async function verify(source) {
     await check(await source(), card);
     conclude("verified", "Verified");
   } catch (error) {
-    const { verdict: state = "unknown", message } = error;
+    const { verdict: state = "unknown", reason = error.message } = error;
     const isVerdict = error instanceof VerificationError;
     conclude(state, isVerdict ? sentence(state).slice(0, -1) : "Not checked");
-    verdict.after(el("p.reason", sentence(message)));
+    verdict.after(el("p.reason", sentence(reason)));
     card.querySelectorAll(".steps > li")[error.step - 1]?.classList.add(state);
   }
 }
@@ -97,22 +99,34 @@ async function check({ text, memoryId, owner: known }, card) {
     ),
     columns,
   );
-  const passed = (step, found) => {
-    steps[step - 1].classList.add("passed");
-    steps[step - 1].append(el("p.note", ...describe(step, found, proof)));
+  const onPassed = (found) => {
+    steps[found.step - 1].classList.add("passed");
+    steps[found.step - 1].append(el("p.note", ...describe(found, bundle)));
     if (found.path) columns.append(drawPath(proof, found.batch, found.path));
   };
-  const { upgradeAuthority } = await verifyBundle(bundle, readersChain(), owner, memoryId, passed);
-  if (upgradeAuthority) {
-    card.append(el("p.note", short(upgradeAuthority), " can still upgrade the program."));
-  }
+  const options = { memoryId, ledgerUrl: bundle.ledger ? API_URL : undefined };
+  const verified = await verifyInSteps(bundle, readersTrust(owner), options, onPassed);
+  const { link, existedBy, unchecked, upgradeAuthority } = verified;
+  onPassed({ step: 4, link });
+  const when = time(existedBy, "long");
+  columns.before(el("p.existed", "It existed by ", when, ", on the chain's word."));
+  const note = (...parts) => card.append(el("p.note", ...parts));
+  note(NOT_CURRENT);
+  if (unchecked.length) note(`Could not be checked, and not relied on: ${unchecked.join(", ")}.`);
+  if (upgradeAuthority) note(short(upgradeAuthority), " can still upgrade the program.");
 }
 
-function describe(step, { batch, path, address, tip, link }, { leaf }) {
-  if (step === 1) return ["SHA-256 gives ", short(leaf), "."];
-  if (step === 2) return [counted(path.length, "hash", "hashes"), " to ", short(batch.root), "."];
-  if (step === 3) return [short(address), ` counts ${memories(tip.size)}.`];
-  return [LINKS[link]];
+function describe({ step, batch, path, anchor, link }, { proof, ledger }) {
+  if (step === 1) return ["SHA-256 gives ", short(proof.leaf), "."];
+  if (step === 2) {
+    const toBatch = [counted(path.length, "hash", "hashes"), " to ", short(batch.root)];
+    if (!ledger) return [...toBatch, "."];
+    return [...toBatch, `, and ${ledger.siblings.length} more to the ledger's root.`];
+  }
+  if (step === 4) return [LINKS[link]];
+  const [address, { size }] = [short(anchor.address), anchor.tip];
+  if (!ledger) return [address, ` counts ${memories(size)}.`];
+  return ["The shared ledger ", address, ` counts ${counted(size, "entry", "entries")}.`];
 }
 
 function save(text, { leafIndex }) {

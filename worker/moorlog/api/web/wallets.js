@@ -1,7 +1,7 @@
 // Signing in with any wallet that speaks the Wallet Standard.
 
 import { ask } from "./api.js";
-import { toBase58, utf8 } from "./bytes.js";
+import { toBase58, utf8 } from "./moorlog.js";
 
 const [CONNECT, SIGN] = ["standard:connect", "solana:signMessage"];
 
