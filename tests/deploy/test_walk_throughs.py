@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.support.manual import ROOT, VENV_BIN, code_blocks, shell_env
-from tests.support.waiting import wait_for
+from tests.support.logs import new_owner
+from tests.support.manual import ROOT, VENV_BIN, code_blocks, running_dev, shell_env
+from tests.support.node import PACKAGE, need_node
 
 
 @pytest.fixture(scope="module")
@@ -15,14 +16,8 @@ def checkout(tmp_path_factory):
     """A folder in which the first step of each page has been taken."""
     folder = tmp_path_factory.mktemp("checkout")
     (folder / ".venv").symlink_to(VENV_BIN.parent)
-    command, options = ["moorlog", "dev"], {"stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=folder, env=shell_env({}), **options) as dev:
-        try:
-            wait_for(lambda: (folder / ".moorlog/env").exists() or dev.poll() is not None)
-            assert dev.poll() is None, dev.stderr.read()
-            yield folder
-        finally:
-            dev.terminate()
+    with running_dev(folder):
+        yield folder
 
 
 @pytest.mark.parametrize("page", ["first-agent.md", "check-a-proof.md"])
@@ -32,13 +27,36 @@ def test_a_walk_through_prints_what_it_shows(page, checkout):
     assert start == "scripts/moorlog dev\n"
     # On both pages, the Python comes after the last of the shell commands.
     python = shlex.join(["python", "-c", "".join(code_blocks(text, "python"))])
+    follow(checkout, [*commands, python], code_blocks(text, "text"))
 
-    command = ["bash", "-eo", "pipefail", "-c", "".join([*commands, python])]
+
+def test_the_packed_typescript_package_runs_the_manuals_example_and_its_readmes(checkout):
+    need_node()
+    for name in "clients", "scripts":
+        (checkout / name).symlink_to(ROOT / name)
+    text = (ROOT / "docs/typescript.md").read_text("utf-8")
+    (_, install, run), (example,) = code_blocks(text, "sh"), code_blocks(text, "js")
+    (readmes,) = code_blocks((PACKAGE / "README.md").read_text("utf-8"), "js")
+    owner = new_owner()
+    commands = [
+        "export npm_config_prefer_offline=true npm_config_audit=false\n",
+        install,
+        f"echo {shlex.quote(example)} > agent.mjs\n",
+        run,
+        f"export OWNER={owner} MOORLOG_API_KEY=$(moorlog apikey create --owner {owner})\n",
+        shlex.join(["node", "--input-type=module", "--eval", readmes]),
+    ]
+    shown = "".join(re.findall(r"^// (.*\n)", readmes, re.MULTILINE))
+    follow(checkout, commands, [*code_blocks(text, "text"), shown])
+
+
+def follow(checkout, commands, outputs):
+    command = ["bash", "-eo", "pipefail", "-c", "".join(commands)]
     shell = subprocess.run(command, cwd=checkout, env=shell_env({}), capture_output=True, text=True)
     assert shell.returncode == 0, shell.stdout + shell.stderr
 
-    outputs, printed = code_blocks(text, "text"), shell.stdout
-    assert outputs
+    printed = shell.stdout
+    assert outputs and all(outputs)
     for output in outputs:  # in order; `…` stands for any part of a line
         found = re.search("^" + re.escape(output).replace("…", ".+"), printed, re.MULTILINE)
         assert found, f"the page shows:\n{output}\nbut what follows is:\n{printed}"

@@ -3,12 +3,16 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from dotenv import dotenv_values
 
 from moorlog.dev.environment import inherited_env
+from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -27,6 +31,20 @@ def debian_program(name):
 def shell_env(variables):
     """As in a shell where the virtual environment is active."""
     return inherited_env() | {"PATH": f"{VENV_BIN}{os.pathsep}{os.environ['PATH']}"} | variables
+
+
+@contextmanager
+def running_dev(folder, *arguments, env=None):
+    """Runs `moorlog dev` in the folder, and yields the settings that it writes."""
+    command, settings = ["moorlog", "dev", *arguments], folder / ".moorlog/env"
+    options = {"cwd": folder, "env": shell_env(env or {}), "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as dev:
+        try:
+            wait_for(lambda: settings.exists() or dev.poll() is not None)
+            assert dev.poll() is None, dev.stderr.read()
+            yield dotenv_values(settings)
+        finally:
+            dev.terminate()
 
 
 def sections(page):
