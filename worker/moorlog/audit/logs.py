@@ -7,6 +7,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from moorlog.audit import accounts
+from moorlog.audit.ledger import TrueLedger, catch_up
 from moorlog.audit.rows import erasure_in, has_right_labels, judge_row, key_fault, keyring_of
 from moorlog.audit.session import Session
 from moorlog.crypto.envelope import Keyring
@@ -34,7 +35,7 @@ class _Batch(NamedTuple):
     state: str
 
 
-def check_logs(session: Session, labeller: Labeller | None) -> None:
+def check_logs(session: Session, ledger: TrueLedger | None, labeller: Labeller | None) -> None:
     """The chain was read first, and each page is one snapshot, so live work raises no alarm."""
     db, seen = session.db, count(1)
     with db.begin():
@@ -47,7 +48,10 @@ def check_logs(session: Session, labeller: Labeller | None) -> None:
             yield row
 
     for page in logs.user_pages(db):
-        accounts.catch_up(session, page)
+        if ledger:
+            catch_up(session, ledger, page)
+        else:
+            accounts.catch_up(session, page)
         with tables.snapshot(db), tables.CopyBuffer(db, "verdicts") as verdicts:
             stored = logs.read(db, page)
             page, wrapped = [log.user_id for log in stored], keys.by_user(db, page)

@@ -15,6 +15,7 @@ from moorlog.archive import erasure_key
 from moorlog.audit import warnings
 from moorlog.audit.accounts import list_accounts
 from moorlog.audit.archive import ArchiveReader
+from moorlog.audit.ledger import TrueLedger, examine_ledger
 from moorlog.audit.logs import check_logs
 from moorlog.audit.secret import Secrets, erasure_key_fault
 from moorlog.audit.session import OnProgress, Session, Site, open_session
@@ -59,7 +60,9 @@ def audit(site: Site, on_progress: OnProgress | None = None) -> Report:
         return conclude(session)
 
 
-def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
+def examine(
+    session: Session, *, keep_contents: bool = False
+) -> tuple[ArchiveReader, TrueLedger | None]:
     """Fill the scratch tables afresh, the findings among them.
 
     Refuses a wrong master key, cluster, registry or archive.
@@ -75,8 +78,9 @@ def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
         if wrong := erasure_key_fault(db, site.bucket, secret):
             findings.add(db, "root_secret", wrong, name=erasure_key.NAME)
     here = expect_cluster(site.engine, site.gateway, site.program)
-    list_accounts(session)
-    check_logs(session, Labeller(secret) if secret else None)
+    if (ledger := examine_ledger(session, here)) is None:
+        list_accounts(session)
+    check_logs(session, ledger, Labeller(secret) if secret else None)
 
     # The snapshot is taken after the listing, and whatever it calls archived is then read too. So
     # whatever either side holds, the other has had the time to get.
@@ -88,7 +92,7 @@ def examine(session: Session, *, keep_contents: bool = False) -> ArchiveReader:
         erasures.check_archive(db)
         if secret:
             check_tenants(db, secret)
-    return archive
+    return archive, ledger
 
 
 def conclude(session: Session) -> Report:

@@ -97,6 +97,8 @@ def _records(log: Evidence) -> list[Batch]:
 
 def _in_flight(log: Evidence) -> list[Batch]:
     """Batches whose commit may still land, or may have landed since the chain was asked."""
+    if log.chain.in_flight is not None:
+        return list(log.chain.in_flight)
     return [
         batch
         for batch in log.batches

@@ -57,6 +57,8 @@ class OnChain:
     # How many leaves Postgres called anchored before the chain was asked. A batch that is finalized
     # beyond that may have landed since.
     anchored_before: int = 0
+    # A shared ledger says which batch is on its way. Otherwise it is for Postgres's states to say.
+    in_flight: Sequence[Batch] | None = None
 
 
 @dataclass(frozen=True)

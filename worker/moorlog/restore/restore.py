@@ -18,6 +18,7 @@ from moorlog.crypto.labels import Labeller
 from moorlog.errors import InputError, MoorlogError
 from moorlog.restore.archive import mend_archive
 from moorlog.restore.keys import mend_root_secret
+from moorlog.restore.ledger import mended_ledger, read_ledger
 from moorlog.restore.owners import mend_owners
 from moorlog.restore.reading import read_chain
 from moorlog.restore.rebuilding import rebuild
@@ -58,7 +59,7 @@ def restore(
     with open_session(site, on_progress) as session:
         db = session.db
         take_sole_charge(db)
-        archive = examine(session, keep_contents=True)  # nothing is written before this has passed
+        archive, ledger = examine(session, keep_contents=True)  # nothing is written before this
         secret = archive.secret
         assert secret is not None
         labeller = Labeller(secret, site.plain_metadata)
@@ -74,14 +75,16 @@ def restore(
             access.restore_api_keys(db)
             access.restore_suspensions(db)
             sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
-            total = access.list_logs_to_rebuild(db)
-            mend_owners(db)
         done = written = 0
-        for owners in _pages(db):
-            session.on_progress("Rebuilding logs", done, total)
-            chain = read_chain(session, owners)
-            written += rebuild(db, owners, chain, master_keys, secret, labeller, set_aside)
-            done += len(owners)
+        with mended_ledger(session, archive.here, ledger) as ledger:
+            with db.begin():
+                total = access.list_logs_to_rebuild(db)
+                mend_owners(db)
+            for owners in _pages(db):
+                session.on_progress("Rebuilding logs", done, total)
+                chain = read_ledger(db, ledger, owners) if ledger else read_chain(session, owners)
+                written += rebuild(db, owners, chain, master_keys, secret, labeller, set_aside)
+                done += len(owners)
         with db.begin():
             if done:
                 rebuilding.analyze(db)

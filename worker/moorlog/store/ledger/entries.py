@@ -1,6 +1,6 @@
 """The ledger's entries, and the tree over them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
@@ -40,12 +40,16 @@ class Entry(NamedTuple):
     consistency: bytes = b""  # its hashes, end to end
 
 
+def as_rows(
+    start: int, entries: Iterable[tuple[UUID | None, bytes, bytes]]
+) -> Iterator[tuple[object, ...]]:
+    """With the columns of `ledger_entries`."""
+    for position, (user_id, entry, proof) in enumerate(entries, start):
+        yield position, int.from_bytes(entry[_COUNT]) if user_id else None, user_id, entry, proof
+
+
 def append(db: Connection, frontier: Frontier, entries: Sequence[Entry]) -> Frontier:
-    rows = (
-        (position, int.from_bytes(entry[_COUNT]) if user_id else None, user_id, entry, proof)
-        for position, (user_id, entry, proof) in enumerate(entries, frontier.size)
-    )
-    copy_in(db, "ledger_entries", _COLUMNS, rows)
+    copy_in(db, "ledger_entries", _COLUMNS, as_rows(frontier.size, entries))
     leaves = b"".join([hash_entry(each.entry) for each in entries])
     grown, growth = tiles.fold(LEDGER_ID, frontier, leaves)
     tiles.add(db, growth)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from moorlog.store.database import run
+from moorlog.store.ledger.entries import LEDGER_ID
 
 _LOCK = "hashtext('moorlog ledger')"
 
@@ -24,18 +25,41 @@ def start(db: Connection) -> None:
         unseal_all(db)
 
 
+def stop(db: Connection) -> None:
+    """Note that the chain calls this registry one of accounts."""
+    if exists(db):
+        empty(db)
+        run(db, "DELETE FROM ledger")
+
+
+def empty(db: Connection, oldest_map: int = 0) -> None:
+    """Drop the whole ledger. Until the caller commits, readers still see it, unlike a TRUNCATE."""
+    for table in ("ledger_batches", "ledger_entries", "ledger_map"):  # in a settling task's order
+        run(db, f"DELETE FROM {table}")
+    run(db, "DELETE FROM tiles WHERE user_id = :id", id=LEDGER_ID)
+    run(db, "UPDATE ledger SET oldest_map = :size", size=oldest_map)
+    unseal_all(db)
+
+
+def unseal_queued(db: Connection) -> None:
+    """Empty the queue, and drop the batches that it stood for. Their leaves are sealed anew."""
+    _unseal(db, "state = 'sealed' AND user_id IN (SELECT user_id FROM ledger_queue)")
+
+
 def unseal_all(db: Connection) -> None:
     """Drop the logs' batches that are not finalized. Their leaves are sealed anew."""
+    _unseal(db, "state = 'sealed' OR state IN ('submitted', 'confirmed')")
+
+
+def _unseal(db: Connection, condition: str) -> None:
     run(
         db,
-        """
-        DELETE FROM ledger_queue;
-        WITH dropped AS (
-            DELETE FROM batches WHERE state = 'sealed' OR state IN ('submitted', 'confirmed')
-            RETURNING user_id, from_count)
+        f"""
+        WITH dropped AS (DELETE FROM batches WHERE {condition} RETURNING user_id, from_count)
         UPDATE logs SET sealed_count = first
         FROM (SELECT user_id, min(from_count) FROM dropped GROUP BY 1) log (id, first)
-        WHERE user_id = id
+        WHERE user_id = id;
+        DELETE FROM ledger_queue
         """,
     )
 

@@ -17,6 +17,7 @@ Kind = Literal[
     "data_key",
     "diverged",
     "key_file",
+    "ledger",
     "log",
     "memory_key",
     "metadata",

@@ -21,7 +21,7 @@ _BUFFER_BYTES = 4 * 1024 * 1024
 
 _COLUMNS = {
     "findings": "kind text, user_id uuid, leaf_index int8, count int8, object text, detail text",
-    # The chain's finalized accounts; and for each log in Postgres, how it compares with its own.
+    # Each log's finalized tip on the chain; and for each log in Postgres, how it compares with it.
     "tips": "user_id uuid PRIMARY KEY, owner text, size int8, root bytea, slot int8",
     "verdicts": "user_id uuid, size int8, roots_agree bool",
     # The archive's objects. The other tables hold their contents, if there is a key to open them.
@@ -62,6 +62,20 @@ _COLUMNS = {
     "archived_names": """
         file text, user_id uuid, owner_pubkey text, tenant_id text, encrypted bytea""",
     "archived_write_offs": "segment text",
+    # The shared ledger: the archive's objects and their entries; every batch that Postgres or the
+    # archive has; and the batches and entries that lead to the chain's tip.
+    "ledger_parts": """
+        id int8, from_count int8, root_before bytea, to_count int8, root bytea, start int8,
+        length int8""",
+    "archived_entries": """
+        part int8, position int8, to_count int8, user_id uuid, entry bytea, consistency bytea""",
+    "known_batches": """
+        from_count int8, root_before bytea, to_count int8, root bytea, is_archived bool,
+        is_final bool, tx_signature text, slot int8""",
+    "true_batches": """
+        from_count int8, root_before bytea, to_count int8, root bytea, is_archived bool,
+        tx_signature text, slot int8""",
+    "true_entries": "position int8, to_count int8, user_id uuid, entry bytea, consistency bytea",
 }
 _TUNING = """
     SET jit = off;
@@ -74,6 +88,11 @@ _TUNING = """
     CREATE INDEX ON records (user_id, before) WHERE before IS NOT NULL;
     CREATE INDEX ON archived_batches (user_id, to_count);
     CREATE INDEX ON archived_keys (user_id);
+    CREATE INDEX ON known_batches (from_count);
+    CREATE INDEX ON known_batches (to_count);
+    CREATE INDEX ON true_batches (to_count);
+    CREATE INDEX ON true_entries (position);
+    CREATE INDEX ON true_entries (user_id);
     ALTER TABLE copies ALTER ciphertext SET STORAGE EXTERNAL
 """
 
