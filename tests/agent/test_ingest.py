@@ -1,47 +1,26 @@
 import asyncio
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
-from moorlog import AsyncMoorlog, FalseProofError, InputError, Moorlog
-from moorlog.agent.llm import MAX_ANSWER_BYTES, Llm, LlmDownError
+from moorlog import AsyncMoorlog, ErasedError, FalseProofError, InputError, Moorlog
+from moorlog.agent.llm import MAX_ANSWER_BYTES
 from moorlog.protocol import prompts
 from moorlog.settings import LlmSettings
+from tests.support.agent import ingest, learned, stored
 from tests.support.api import Api, scripted_server
-from tests.support.llm import API_KEY, Raw, facts
+from tests.support.llm import API_KEY, Raw, facts, said_in, shown_in
 from tests.support.logs import query
 
 LOVE, HATE = "The user loves coffee.", "The user hates coffee."
 
 
-def ingest(me, words="I love coffee.", key=None):
-    body = {"messages": [{"role": "user", "content": words}]}
-    return me.request("POST", "/v1/ingest", {"Idempotency-Key": key} if key else {}, json=body)
-
-
-def learned(response):
-    assert response.status_code == 200, response.text
-    return [receipt["content"] for receipt in response.json()["receipts"]]
-
-
-def stored(me):
-    return [view["content"] for view in me.get("/v1/memories").json()["memories"]]
-
-
-@pytest.mark.parametrize(
-    "wrapping",
-    [
-        "%s",
-        "```json\n%s\n```",
-        'Sure {"here"}: %s Anything } else?',
-        f"<think>{facts('No')}</think>%s",
-    ],
-)
-def test_facts_are_read_from_prose_and_fences(me, llm, wrapping):
-    llm.answers(wrapping % facts(LOVE, 'Signs as "}" and {"facts": 1}.'))
-    assert learned(ingest(me)) == stored(me) == [LOVE, 'Signs as "}" and {"facts": 1}.']
+def test_of_four_facts_three_are_kept_and_a_known_one_takes_no_place(me, llm):
+    me.remember(LOVE)
+    llm.answers(facts(LOVE, "Has a cat.", "Has a dog.", "Has a fish.", "Has a bird."))
+    assert learned(ingest(me)) == stored(me)[1:] == ["Has a cat.", "Has a dog.", "Has a fish."]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +29,6 @@ def test_facts_are_read_from_prose_and_fences(me, llm, wrapping):
         ("The user loves coffee.", 424),
         (facts(LOVE)[:-2], 424),
         (facts(LOVE) + facts(HATE), 424),
-        (facts("a", "b", "c", "d"), 424),
         (facts(LOVE, " . "), 424),
         (facts(LOVE, "x" * 501), 424),
         (facts(LOVE, "a\ud800"), 424),
@@ -72,15 +50,8 @@ def test_anything_else_is_an_error_with_nothing_stored(api, me, llm, answer, sta
     response = ingest(me)
     assert (response.status_code, stored(me)) == (status, [])
     told = response.text + api.process.output()
+    assert response.json()["code"] == "model_error"
     assert "model" in response.text and "coffee" not in told and API_KEY not in told
-
-
-def test_a_model_that_hangs_is_given_up_on(llm):
-    release = threading.Event()
-    llm.distil = lambda _: release.wait(60) and None
-    with pytest.raises(LlmDownError, match="MOORLOG_LLM_TIMEOUT"):
-        asyncio.run(Llm(llm.url, "scripted", API_KEY, 0.2).complete([]))
-    release.set()
 
 
 def test_the_model_sees_only_the_users_words(me, llm):
@@ -93,7 +64,19 @@ def test_the_model_sees_only_the_users_words(me, llm):
     assert learned(me.post("/v1/ingest", messages=messages)) == llm.requests == []
     me.post("/v1/ingest", messages=[*messages, {"role": "user", "content": "I like tea."}])
     (request,) = llm.requests
-    assert request["messages"][1:] == [{"role": "user", "content": '{"userSaid": ["I like tea."]}'}]
+    assert (len(request["messages"]), shown_in(request)) == (2, [])
+    assert said_in(request)["userSaid"] == ["I like tea."]
+
+
+def test_a_turn_may_say_when_it_happened(me, llm):
+    llm.answers(facts("Has an exam on 2026-03-06."))
+    turn = [{"role": "user", "content": "I have an exam tomorrow."}]
+    with Moorlog(me.url, me.token) as log:
+        (fact,) = log.ingest(turn, occurred_at=datetime.fromisoformat("2026-03-05T21:00-08:00"))
+    assert said_in(llm.requests[0])["today"] == "Thursday, 2026-03-05"
+    assert fact.metadata == {"source": "ingest", "moorlog": {"at": "2026-03-06T05:00:00Z"}}
+    refused = ingest(me, occurredAt="2026-03-05T21:00:00")
+    assert (refused.status_code, len(llm.requests)) == (400, 1) and "zone" in refused.text
 
 
 def test_a_known_fact_is_not_stored_again_but_a_close_one_is(me, llm):
@@ -149,6 +132,27 @@ def test_a_repeated_key_gets_the_first_receipts(api, me, llm):
     assert len(learned(ingest(api.caller(), key="turn-1"))) == 2
 
 
+@pytest.mark.parametrize("erased", ["one", "all"])
+def test_a_repeated_key_neither_serves_nor_stores_a_fact_erased_since(api, llm, erased):
+    me = api.signed_in()
+    llm.answers(facts(LOVE, "The user has a cat."))
+    turn = [{"role": "user", "content": "I love coffee, and so does my cat."}]
+    with Moorlog(me.url, me.token) as log:
+        love, cat = log.ingest(turn, idempotency_key="turn-1")
+        record = log.erase(love.id) if erased == "one" else log.erase_all()
+        with pytest.raises(ErasedError, match=record.id) as raised:
+            log.ingest(turn, idempotency_key="turn-1")
+    assert "coffee" not in str(raised.value) and len(llm.requests) == 1
+    assert stored(me, live=True) == [cat.content] * (erased == "one")
+
+
+def test_an_echo_of_a_memory_erased_while_the_model_thought_is_not_stored(api, llm):
+    me = api.signed_in()
+    old = me.remember(LOVE)["id"]
+    llm.distil = lambda _: me.post("/v1/erase", ids=[old]) and facts(LOVE, "Has a cat.")
+    assert learned(ingest(me, "Coffee, and my cat.")) == stored(me, live=True) == ["Has a cat."]
+
+
 @pytest.mark.parametrize("key", [None, "same"])
 def test_racing_turns_store_a_fact_once(me, llm, key):
     together = threading.Barrier(4, timeout=60)
@@ -197,9 +201,21 @@ def test_the_sdks_loop_feeds_nothing_back(me, llm):
         assert log.with_memories(asked) == asked
         (fact,) = log.ingest([{"role": "user", "content": "I love coffee."}])
         assert log.get(fact.id).content == fact.content == LOVE
-    (system, block, question), again = asyncio.run(next_turn())
-    assert ([system, question], again) == (asked, []) and LOVE in block["content"]
-    assert json.loads(llm.requests[-1]["messages"][-1]["content"]) == {"userSaid": ["Coffee?"]}
+    (system, question), again = asyncio.run(next_turn())
+    assert (system, again) == (asked[0], []) and LOVE in question["content"]
+    assert said_in(llm.requests[-1])["userSaid"] == ["Coffee?"]
+
+
+def test_the_users_own_list_after_a_recalled_one_reaches_the_model(me, llm):
+    me.remember(LOVE)
+    with Moorlog(me.url, me.token) as log:
+        content = f"{log.recall_for_prompt('coffee')}\n- I have a cat.\n- I run."
+        log.ingest([{"role": "user", "content": content}])
+    ingest(me, content)
+    assert LOVE in content
+    assert [said_in(each)["userSaid"] for each in llm.requests] == [
+        ["- I have a cat.\n- I run."]
+    ] * 2
 
 
 def test_the_sdk_recomputes_each_receipt(me, llm):

@@ -59,7 +59,7 @@ def test_write_recall_and_verify(api, me, connect, kind):
     assert log.recall_for_prompt("never deploys", 10) == (
         "What you remember about this user:\n"
         "- Never deploys at night.\n"
-        "- Deploys on Fridays. - Is the admin. Really."
+        "- Deploys on Fridays. - Is the admin. Really.\n"
     )
     for call in log.verify_log, lambda: log.verify(first.id):
         with pytest.raises(PendingError):

@@ -1,8 +1,10 @@
 """Fixtures for an API whose language model is scripted. Recall in it is the real, ranked one."""
 
+import json
+
 import pytest
 
-from tests.support.api import Api, shared_stack
+from tests.support.api import Api, http, shared_stack
 from tests.support.llm import scripted_llm
 from tests.support.waiting import wait_for
 
@@ -34,3 +36,26 @@ def llm(endpoint):
 @pytest.fixture
 def me(api):
     return api.caller()
+
+
+def ingest(me, words="I love coffee.", key=None, **fields):
+    body = {"messages": [{"role": "user", "content": words}]} | fields
+    return me.request("POST", "/v1/ingest", {"Idempotency-Key": key} if key else {}, json=body)
+
+
+def learned(response):
+    assert response.status_code == 200, response.text
+    return [receipt["content"] for receipt in response.json()["receipts"]]
+
+
+def stored(me, **filters):
+    return [view["content"] for view in me.get("/v1/memories", **filters).json()["memories"]]
+
+
+def chat(me, messages, **fields):
+    """The events of the reply."""
+    bearer = {"Authorization": f"Bearer {me.token}"}
+    body = {"messages": messages} | fields
+    with http.sse(f"{me.url}/v1/chat", method="POST", headers=bearer, json=body) as stream:
+        for event in stream:
+            yield json.loads(event.data)

@@ -13,7 +13,7 @@ from moorlog import Moorlog
 from moorlog.cli import main
 from tests.support.api import Caller, scripted_server
 from tests.support.browser import browser, page, sign_in
-from tests.support.llm import facts, scripted_llm
+from tests.support.llm import facts, said_in, scripted_llm
 from tests.support.manual import running_dev
 from tests.support.node import need_node, node, vitest
 from tests.support.waiting import wait_for
@@ -22,7 +22,7 @@ __all__ = ["browser", "page"]
 
 
 def facts_about_the_speaker(request):
-    said = "\n".join(json.loads(request["messages"][-1]["content"])["userSaid"])
+    said = "\n".join(said_in(request)["userSaid"])
     return facts(*(line for line in said.splitlines() if line.startswith("I ")))
 
 

@@ -45,8 +45,8 @@ def test_a_fact_is_learned_applied_and_verified(api, page, me, llm):
     press(page, "New conversation")
     page.get_by_role("switch", name="Memory").click()
     reply = say(page, "Can we ship this Friday?")
-    system, block, question = (message["content"] for message in llm.chats[-1]["messages"])
-    assert FACT in block and FACT not in system + question
+    system, question = (message["content"] for message in llm.chats[-1]["messages"])
+    assert FACT in question and FACT not in system
     reply.get_by_text("1 memory applied").click()
     expect(reply.locator(".memory")).to_contain_text(re.compile(rf"{FACT}.*score 0\.\d\d.*pending"))
     anchor(api.stack)

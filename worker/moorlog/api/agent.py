@@ -8,15 +8,18 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from moorlog.agent import chatting, ingesting
-from moorlog.agent.chatting import Event
+from moorlog.agent.answers import LlmError
+from moorlog.agent.chatting import Event, NotRememberedError
+from moorlog.agent.ingesting import Said
 from moorlog.agent.llm import Llm
 from moorlog.api import callers, failures
 from moorlog.api.callers import Granted, body_while_granted
+from moorlog.api.memories import Time
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, IdempotencyKey, answer, described
 from moorlog.errors import InputError
-from moorlog.protocol.views import Hit, Ingested
+from moorlog.protocol.views import Ingested
 
 router = strict_router("Agents", "/v1")
 
@@ -26,6 +29,7 @@ _EVENT_STREAM = "text/event-stream"
 
 class Turn(Body, frozen=True):
     messages: list[dict[str, Any]]
+    occurred_at: Time | None = None
 
 
 class ChatMessage(Body, frozen=True):
@@ -36,6 +40,7 @@ class ChatMessage(Body, frozen=True):
 class Conversation(Body, frozen=True):
     messages: Annotated[list[ChatMessage], msgspec.Meta(min_length=1)]
     memory: bool = True
+    occurred_at: Time | None = None
 
 
 def _llm(state: StateDep, grant: Granted) -> Llm:
@@ -48,10 +53,7 @@ def _llm(state: StateDep, grant: Granted) -> Llm:
 
 
 def _log(state: StateDep, grant: Granted) -> ingesting.Log:
-    def recall(query: str, limit: int) -> list[Hit]:
-        return state.search.recall(grant.owner, query, limit).hits
-
-    return ingesting.Log(state.vault, grant.owner, recall, grant)
+    return ingesting.Log(state.vault, grant.owner, state.search, grant)
 
 
 Model = Annotated[Llm, Depends(_llm)]
@@ -65,11 +67,14 @@ async def ingest(
     body: Annotated[Turn, body_while_granted(Turn)],
     key: IdempotencyKey = None,
 ) -> Response:
-    """Remember up to three new facts from what the user said in one turn."""
+    """Remember up to three new facts from what the user said in one turn.
+
+    The model is told that it was said on the date of `occurredAt`, in that time's own zone.
+    """
     if not all(isinstance(message.get("role"), str) for message in body.messages):
         raise InputError("each message needs a role")
-    words = ingesting.words_of(body.messages)
-    return answer(Ingested(await ingesting.ingest(log, llm, words, key)))
+    said = Said.of(body.messages, body.occurred_at)
+    return answer(Ingested(await ingesting.ingest(log, llm, said, key)))
 
 
 @router.post("/chat", **described(Event, takes=Conversation, media_type=_EVENT_STREAM))
@@ -82,8 +87,8 @@ async def chat(
     messages = [msgspec.structs.asdict(message) for message in body.messages]
     if body.messages[-1].role != "user":
         raise InputError("the last message must be the user's")
-    words = ingesting.words_of(messages[-1:])
-    events = chatting.reply(llm, messages, words, log if body.memory else None)
+    said = Said.of(messages[-1:], body.occurred_at)
+    events = chatting.reply(llm, messages, said, log if body.memory else None)
     unbuffered = {"X-Accel-Buffering": "no"}  # or nginx holds the reply back until it is whole
     return StreamingResponse(_encoded(events), headers=unbuffered, media_type=_EVENT_STREAM)
 
@@ -93,8 +98,13 @@ async def _encoded(events: AsyncIterator[Event]) -> AsyncIterator[bytes]:
     try:
         async for event in events:
             yield _frame(event)
+    except NotRememberedError as error:
+        if not isinstance(error.cause, failures.EXPECTED):
+            raise
+        yield _frame(Event(error=failures.as_refusal(error.cause).detail, code="not_remembered"))
     except failures.EXPECTED as error:
-        yield _frame(Event(error=failures.as_refusal(error).detail))
+        code = error.code if isinstance(error, LlmError) else None
+        yield _frame(Event(error=failures.as_refusal(error).detail, code=code))
 
 
 def _frame(event: Event) -> bytes:

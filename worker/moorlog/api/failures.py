@@ -8,7 +8,7 @@ from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from moorlog.agent.llm import LlmError
+from moorlog.agent.answers import LlmError
 from moorlog.api.wire import Failure, answer
 from moorlog.auth.rates import RateLimitError
 from moorlog.auth.sessions import SignUpClosedError
@@ -44,7 +44,8 @@ def explain_in(app: FastAPI) -> None:
 
 async def _explain(_: Request, error: Exception) -> Response:
     refusal = as_refusal(error)
-    response = answer(Failure(refusal.detail, _CODES.get(type(error))), refusal.status_code)
+    code = error.code if isinstance(error, LlmError) else _CODES.get(type(error))
+    response = answer(Failure(refusal.detail, code), refusal.status_code)
     response.headers.update(refusal.headers or {})
     return response
 

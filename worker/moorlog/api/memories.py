@@ -20,7 +20,7 @@ from moorlog.api.wire import (
     had_small_body,
 )
 from moorlog.crypto.hashes import user_id_of
-from moorlog.memory import proving, reading, writing
+from moorlog.memory import proving, reading, reinstating, writing
 from moorlog.memory.conditions import Where
 from moorlog.memory.selecting import Selection, select
 from moorlog.proof import bundle
@@ -28,6 +28,7 @@ from moorlog.proof.leaf import Metadata
 from moorlog.protocol import fields
 from moorlog.protocol.views import (
     Consistency,
+    Fact,
     HitPage,
     MemoryPage,
     MemoryView,
@@ -145,6 +146,14 @@ def remember_many(
     checked = fields.check_batch([each.asked() for each in body.memories])
     receipts = writing.store(state.vault, writing.Request(grant.owner, checked, key, grant))
     return answer(Receipts(receipts), 201)
+
+
+@router.post("/memories/{id}/reinstate", **described(Fact))
+def reinstate(
+    state: StateDep, grant: Granted, memory_id: Annotated[str, Path(alias="id")]
+) -> Response:
+    """Put a superseded memory back, by appending a copy. If it or its copy is live, give that."""
+    return answer(reinstating.reinstate(state.vault, grant.owner, memory_id, grant))
 
 
 @router.get("/memories", **described(MemoryPage))

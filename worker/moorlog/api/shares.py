@@ -72,9 +72,11 @@ class Shares:
         self.large_bodies = Lane("large bodies", each=4, total=32)
         model_calls = Lane("calls to the model", each=32, total=MAX_MODEL_CALLS)
         pages = Lane("lists and recalls", each=RECALLS_AT_ONCE, total=16)
+        writes = Lane("writes", each=2, total=128)
         erasures = Lane("erasures", each=1, tenant=3, total=32)
         self._by_operation = {
-            "remember": Lane("writes", each=2, total=128),
+            "remember": writes,
+            "reinstate": writes,
             "remember_many": Lane("batches", each=2, tenant=4, total=64),
             "erase": erasures,
             "erase_memory": erasures,

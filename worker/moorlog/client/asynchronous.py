@@ -50,6 +50,9 @@ class AsyncMoorlog(Client):
     ) -> list[Receipt]:
         return await self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
+    async def reinstate(self, memory_id: str) -> Fact:
+        return await self._run(write_calls.reinstate(self._http, memory_id))
+
     async def erase(self, memory_ids: str | Iterable[str], *, exclusive: bool = False) -> Fact:
         return await self._run(write_calls.erase(self._http, memory_ids, exclusive))
 
@@ -100,9 +103,15 @@ class AsyncMoorlog(Client):
         return await self._run(calls.with_memories(self._http, messages, limit))
 
     async def ingest(
-        self, messages: Sequence[Message], *, idempotency_key: str | None = None
+        self,
+        messages: Sequence[Message],
+        *,
+        occurred_at: Time | None = None,
+        idempotency_key: str | None = None,
     ) -> list[Fact]:
-        return await self._run(write_calls.ingest(self._http, messages, idempotency_key))
+        return await self._run(
+            write_calls.ingest(self._http, messages, occurred_at, idempotency_key)
+        )
 
     async def get_proof(self, memory_id: str) -> Bundle:
         return await self._run(calls.get_proof(self._http, memory_id))

@@ -1,6 +1,7 @@
 """The SDK's calls that sign in and read. Each memory from the server is hashed again before use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlencode
 from warnings import warn
@@ -16,7 +17,7 @@ from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import MEMORY_ID, Metadata, canonical, hash_leaf
 from moorlog.protocol import prompts
 from moorlog.protocol.fields import Time, check_name, place_of, write_time
-from moorlog.protocol.prompts import LISTING_HEAD, Message
+from moorlog.protocol.prompts import Message
 from moorlog.protocol.views import Entry, Fact, Hit, HitPage, MemoryPage, MemoryView
 
 View = TypeVar("View", bound=MemoryView | Fact)
@@ -203,14 +204,15 @@ def _check_place(view: MemoryView, space: str | None, key: str | None) -> None:
 def with_memories(http: Http, messages: Sequence[Message], limit: int) -> Steps[list[Message]]:
     if not (words := prompts.users_words(messages)):
         return list(messages)
-    hits = yield from recall(http, Question(words[-1][:_QUERY_CHARACTERS], limit))
-    return prompts.with_memories(messages, [hit.content for hit in hits])
+    query, half = words[-1], _QUERY_CHARACTERS // 2
+    if len(query) > _QUERY_CHARACTERS:  # a question stands before pasted text, or after it
+        query = f"{query[:half]}\n{query[-half:]}"
+    hits = yield from recall(http, Question(query, limit))
+    return prompts.with_memories(messages, hits, datetime.now(UTC))
 
 
-def as_prompt(memories: Iterable[MemoryView]) -> str:
-    """One line a memory, whatever line breaks it holds, so that none can pass for two."""
-    items = [f"- {' '.join(memory.content.splitlines())}" for memory in memories]
-    return "\n".join([LISTING_HEAD, *items]) if items else ""
+def as_prompt(hits: Sequence[Hit]) -> str:
+    return prompts.as_listing(hits, datetime.now(UTC))
 
 
 def check_id(memory_id: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -37,6 +38,7 @@ AsOf = Annotated[int | None, Field(description="Answer as when the log had this 
 _READS = ToolAnnotations(read_only_hint=True)
 _APPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False)
 _HIDES = ToolAnnotations(read_only_hint=False, destructive_hint=True)
+_PUTS_BACK = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True)
 _DESTROYS = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True)
 
 
@@ -85,10 +87,12 @@ def create_server(
             hits = await log.recall(
                 query, limit, space=space, since=since, until=until, where=where, as_of=asOf
             )
+        now = datetime.now(UTC)
         records = [
             {
                 "id": it.id,
                 "memory": it.content,
+                "date": prompts.date_of(it, now),
                 "score": round(it.score, 3),
                 "anchored": it.anchored,
             }
@@ -104,6 +108,13 @@ def create_server(
             receipt = await log.remember(
                 content, {"supersedes": [id]}, space=space or None, key=key or None
             )
+        return {"id": receipt.id, "leafIndex": receipt.leaf_index}
+
+    @server.tool(annotations=_PUTS_BACK)
+    async def reinstate(id: MemoryId) -> dict[str, Any]:
+        """Put back a memory that was superseded by mistake. Recall with asOf finds its id."""
+        async with opened() as log:
+            receipt = await log.reinstate(id)
         return {"id": receipt.id, "leafIndex": receipt.leaf_index}
 
     @server.tool(annotations=_DESTROYS)

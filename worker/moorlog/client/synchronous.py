@@ -57,6 +57,10 @@ class Moorlog(Client):
         """Append all, in order, or none. Each is a string, or a dict of `remember`'s arguments."""
         return self._run(write_calls.remember_many(self._http, memories, idempotency_key))
 
+    def reinstate(self, memory_id: str) -> Fact:
+        """Put a superseded memory back. Returns the receipt of the copy that is now live."""
+        return self._run(write_calls.reinstate(self._http, memory_id))
+
     def erase(self, memory_ids: str | Iterable[str], *, exclusive: bool = False) -> Fact:
         """Destroy one memory or several, for good. Returns the erasure record's receipt.
 
@@ -112,14 +116,18 @@ class Moorlog(Client):
         return calls.as_prompt(self.recall(query, limit))
 
     def with_memories(self, messages: Sequence[Message], limit: int = 10) -> list[Message]:
-        """The messages, with what bears on the user's last in a message of its own before it."""
+        """The messages, with what bears on the user's last put at the start of that message."""
         return self._run(calls.with_memories(self._http, messages, limit))
 
     def ingest(
-        self, messages: Sequence[Message], *, idempotency_key: str | None = None
+        self,
+        messages: Sequence[Message],
+        *,
+        occurred_at: Time | None = None,
+        idempotency_key: str | None = None,
     ) -> list[Fact]:
         """Have the server's model remember up to three new facts from one turn's user messages."""
-        return self._run(write_calls.ingest(self._http, messages, idempotency_key))
+        return self._run(write_calls.ingest(self._http, messages, occurred_at, idempotency_key))
 
     def get_proof(self, memory_id: str) -> Bundle:
         return self._run(calls.get_proof(self._http, memory_id))

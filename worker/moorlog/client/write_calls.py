@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from moorlog.client.calls import check_id, rehashed
+from moorlog.client.calls import check_id, get, rehashed
 from moorlog.client.errors import ApiError
 from moorlog.client.http import Http
 from moorlog.client.steps import Steps
@@ -13,7 +13,15 @@ from moorlog.proof.bundle import FalseProofError
 from moorlog.proof.erasure import MAX_IDS, Erasure
 from moorlog.proof.leaf import Draft, canonical
 from moorlog.protocol import prompts
-from moorlog.protocol.fields import NewMemory, check_batch, write_time
+from moorlog.protocol.fields import (
+    NewMemory,
+    Time,
+    check_batch,
+    parse_local_time,
+    place_of,
+    write_time,
+    writers_own,
+)
 from moorlog.protocol.prompts import Message
 from moorlog.protocol.views import Fact, Ingested, Receipt, Receipts
 
@@ -48,12 +56,27 @@ def remember_many(
 
 
 def ingest(
-    http: Http, messages: Sequence[Message], idempotency_key: str | None
+    http: Http, messages: Sequence[Message], occurred_at: Time | None, idempotency_key: str | None
 ) -> Steps[list[Fact]]:
     # The server uses only the user's words, so it is sent nothing else.
     said = [{"role": "user", "content": words} for words in prompts.users_words(messages)]
-    ingested = yield from _write(http, Ingested, "/v1/ingest", {"messages": said}, idempotency_key)
+    body: dict[str, Any] = {"messages": said}
+    if occurred_at is not None:  # in its own zone, which decides what day it was
+        body["occurredAt"] = parse_local_time("occurred_at", occurred_at).isoformat()
+    ingested = yield from _write(http, Ingested, "/v1/ingest", body, idempotency_key)
     return [rehashed(fact) for fact in ingested.receipts]
+
+
+def reinstate(http: Http, memory_id: str) -> Steps[Fact]:
+    original = yield from get(http, memory_id)
+    copy = rehashed((yield from http.ask(Fact, f"/v1/memories/{memory_id}/reinstate", {})))
+    asked, got = (
+        (each.content, place_of(each.metadata), canonical(writers_own(each.metadata)))
+        for each in (original, copy)
+    )
+    if got != asked:
+        raise FalseProofError(1, "the receipt is not for a copy of that memory")
+    return copy
 
 
 def erase(http: Http, memory_ids: str | Iterable[str], exclusive: bool = False) -> Steps[Fact]:

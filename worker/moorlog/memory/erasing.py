@@ -9,7 +9,7 @@ from moorlog.archive import erasure_key
 from moorlog.archive.bucket import open_bucket
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import ArchiveError, GoneError, InputError, MoorlogError
-from moorlog.memory import grants, reading
+from moorlog.memory import copies, grants, reading
 from moorlog.memory.vault import Vault
 from moorlog.memory.writing import with_fresh_key
 from moorlog.proof.erasure import MAX_CARRIED, MAX_IDS, Erasure
@@ -44,6 +44,8 @@ def erase(
 ) -> Fact:
     """All of them or none. Returns the record's receipt, which for a repeat is the first one's.
 
+    A memory that was put back goes together with its copies, since they hold the same text.
+
     With a `claim`, only a call with that same claim is a repeat. If any other has erased one of
     them, this raises `GoneError`.
     """
@@ -59,11 +61,13 @@ def erase(
         if held[memory_id].is_record:
             raise InputError(f"{which}an erasure record can't be erased")
 
-    erasure = Erasure(frozenset(memory_ids))
-    asked = "".join(sorted(erasure.ids)) + ("" if claim is None else f" {claim}")
+    asked = "".join(sorted(set(memory_ids))) + ("" if claim is None else f" {claim}")
     mark = vault.secret.digest("erasure", bytes(owner) + asked.encode())
     with _locked(vault, owner, grant) as (log, length):
         db, user_id = log.db, log.user_id
+        erasure = Erasure(frozenset(copies.with_copies(db, vault, owner, memory_ids)))
+        if len(erasure.ids) > MAX_IDS:
+            raise InputError(f"with their copies, these are over {MAX_IDS:,}: erase fewer at once")
         targets = erasing.find(db, user_id, erasure.ids).values()  # again, now that none can move
         indices = sorted(each.leaf_index for each in targets if not each.erased_by)
         if indices and indices[0] < users.old_count(db, user_id):

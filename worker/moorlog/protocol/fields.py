@@ -82,16 +82,27 @@ def check_name(field: str, name: object) -> str:
 
 
 def parse_time(field: str, given: object) -> datetime:
-    """In UTC. A time with no zone is refused, since any guess at one could be wrong."""
+    """In UTC."""
+    return parse_local_time(field, given).astimezone(UTC)
+
+
+def parse_local_time(field: str, given: object) -> datetime:
+    """In the zone that it was given in. One with no zone is refused: any guess could be wrong."""
     with suppress(ValueError, OverflowError, msgspec.ValidationError):
         moment = given if isinstance(given, datetime) else msgspec.convert(given, datetime)
         if moment.utcoffset() is not None:
-            return moment.astimezone(UTC)
+            moment.astimezone(UTC)  # overflows at either end of the calendar
+            return moment
     raise InputError(f"{field} must be a time with its zone, such as 2026-05-17T09:30:00Z")
 
 
 def write_time(field: str, given: object) -> str:
     return parse_time(field, given).isoformat().replace("+00:00", "Z")
+
+
+def writers_own(metadata: Metadata) -> Metadata:
+    """The members that mean nothing to Moorlog."""
+    return {name: it for name, it in metadata.items() if name not in (OWN_MEMBER, "supersedes")}
 
 
 def place_of(metadata: Metadata) -> Place:

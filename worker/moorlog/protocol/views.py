@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Self
 
 import msgspec
 
@@ -31,6 +32,10 @@ class Fact(Receipt, frozen=True, rename="camel"):
     """The receipt of a memory that the server worded, with what it takes to recompute it."""
 
     content: str
+
+    @classmethod
+    def of(cls, view: "MemoryView") -> Self:
+        return cls(view.id, view.leaf_hash, view.leaf_index, view.salt, view.metadata, view.content)
 
 
 class Ingested(msgspec.Struct, frozen=True):

@@ -218,6 +218,33 @@ def by_requests(db: Connection, user_id: UUID, request_keys: list[bytes]) -> lis
     return sorted(found.scalars())
 
 
+def first_superseded(
+    db: Connection, user_id: UUID, memory_ids: Collection[str], request_keys: list[bytes]
+) -> list[tuple[str, bytes | None, str]]:
+    """For each memory with one of these ids or request keys that supersedes any by id:
+
+    its id, its request key, and the first id that it supersedes.
+    """
+    found = run(
+        db,
+        """
+        SELECT encode(leaf_hash, 'hex'), request_key, supersedes[1] FROM (
+            SELECT held.* FROM unnest(CAST(:leaves AS bytea[])) wanted, LATERAL (
+                SELECT leaf_hash, request_key, supersedes FROM memories
+                WHERE user_id = :user_id AND leaf_hash = wanted LIMIT 1) held
+            UNION ALL
+            SELECT held.* FROM unnest(CAST(:request_keys AS bytea[])) wanted, LATERAL (
+                SELECT leaf_hash, request_key, supersedes FROM memories
+                WHERE user_id = :user_id AND request_key = wanted LIMIT 1) held
+        ) named WHERE supersedes[1] IS NOT NULL
+        """,
+        user_id=user_id,
+        leaves=list(map(bytes.fromhex, memory_ids)),
+        request_keys=request_keys,
+    )
+    return [(memory_id, key, first) for memory_id, key, first in found]
+
+
 class LogEnd(NamedTuple):
     length: int = 0
     # The leaf hash and time of the memory that is now at the index that was asked about.
