@@ -39,13 +39,13 @@ confirm, send_back = stored_batches.confirm, stored_batches.send_back
 def seal(context: Context, only: UUID | None) -> list[Claim]:
     page_size, timeout = context.settings.page_size, context.settings.claim_timeout
     room = context.page.size if context.may_use_chain() else 0
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         waiting = sealing.claim(db, room, timeout, only)
         new = sealing.seal(db, room - len(waiting), timeout, only)
     claims, sealed = waiting + new, len(new)
     is_more = len(claims) == room
     while is_more:  # the rest join the queue, so that no log is passed over for good
-        with context.engine.begin() as db:
+        with context.begin_unless_moved() as db:
             queued = len(sealing.seal(db, page_size, 0, only))
         sealed, is_more = sealed + queued, queued == page_size
     if sealed:
@@ -157,7 +157,7 @@ def _with_owners(context: Context, claims: Sequence[Claim]) -> list[tuple[Claim,
 
 
 def _stall(context: Context, batch: Batch, kind: logs.Stall, reason: str) -> None:
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         logs.lock(db, [batch.user_id])
         if not sealing.lost(db, [batch]):  # or else a restore has just mended the log
             stall(db, batch.user_id, batch.owner, kind, reason)

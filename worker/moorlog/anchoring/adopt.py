@@ -47,7 +47,7 @@ def adopt(context: Context, batch: Batch) -> bool:
             return True
         commits = []
 
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         logs.lock(db, [user_id])
         folded, _ = logs.lengths(db, user_id)
         if tip.size > folded or sealing.lost(db, [batch]) or not tiles.leads_to(db, user_id, tip):

@@ -34,7 +34,7 @@ CHECKPOINTS_AT_ONCE = 5_000  # this bounds the worker's memory
 def queue_page(context: Context, only: UUID | None) -> bool:
     """Seal a page of logs, and queue their checkpoints. Returns whether more may be due."""
     page_size, registry = context.settings.page_size, bytes(context.program.registry)
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         if not (claims := sealing.seal(db, page_size, 0, only) if state.may_seal(db) else []):
             return False
         trees = tiles.read(db, {claim.batch.user_id: spans_of(claim.batch) for claim in claims})

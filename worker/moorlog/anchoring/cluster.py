@@ -25,12 +25,24 @@ def expect_cluster(engine: Engine, gateway: Gateway, program: Program) -> Deploy
     """
     with engine.begin() as db:
         pinned = deployment.read(db)
-    genesis_hash = pinned.genesis_hash if pinned else gateway.genesis_hash()
-    here = Deployment(genesis_hash, str(program.id), str(program.registry))
-    if pinned and pinned != here:
-        raise WrongClusterError(f"this database is anchored to {pinned}, not to {here}")
-    gateway.expect_cluster(genesis_hash)
+    require_registry(pinned, program)
+    here = pinned or Deployment(gateway.genesis_hash(), str(program.id), str(program.registry))
+    gateway.expect_cluster(here.genesis_hash)
     return here
+
+
+def is_registry_of(pinned: Deployment | None, program: Program) -> bool:
+    """Any registry will do for a database that is tied to none yet."""
+    named = str(program.id), str(program.registry)
+    return pinned is None or (pinned.program_id, pinned.registry) == named
+
+
+def require_registry(pinned: Deployment | None, program: Program) -> None:
+    if not is_registry_of(pinned, program):
+        raise WrongClusterError(
+            f"this database is anchored to {pinned}, "
+            f"not to registry {program.registry} of program {program.id}"
+        )
 
 
 def read_balances(

@@ -16,8 +16,9 @@ from moorlog.chain.errors import ChainError, NoAnswerError, WrongClusterError
 from moorlog.chain.gateway import Gateway
 from moorlog.errors import MoorlogError
 from moorlog.settings import SweepSettings
-from moorlog.store import alarms, logs, tallies
+from moorlog.store import alarms, deployment, logs, tallies
 from moorlog.store.database import connect
+from moorlog.store.deployment import Deployment
 from moorlog.store.planning import tune_for_sweeps
 
 log = structlog.get_logger()
@@ -31,6 +32,10 @@ class HaltError(MoorlogError):
     def __init__(self, alarm: alarms.Name, detail: str) -> None:
         super().__init__(detail)
         self.alarm = alarm
+
+
+class MovedError(MoorlogError):
+    """`moorlog reanchor` has given the database another registry since this sweep sealed."""
 
 
 class Context:
@@ -47,6 +52,7 @@ class Context:
         )
         self.page = PageSizer(settings.page_size)
         self.unexplained_refusals = 0  # pages in a row
+        self.sealed_for: Deployment | None = None  # by the sweep that is under way
         self._rents: dict[int, tuple[float, int]] = {}
 
     def __enter__(self) -> Self:
@@ -67,6 +73,17 @@ class Context:
             lamports = self.gateway.rent(size)
             self._rents[size] = time.monotonic() + _RENT_LIFETIME, lamports
         return lamports
+
+    @contextmanager
+    def begin_unless_moved(self) -> Iterator[Connection]:
+        """A transaction whose changes hold only for the registry that this sweep sealed for.
+
+        The check comes last: by then a move has either committed, or waits for these changes.
+        """
+        with self.engine.begin() as db:
+            yield db
+            if self.sealed_for and deployment.read(db) != self.sealed_for:
+                raise MovedError("the deployment has moved to another registry")
 
     def may_use_chain(self) -> bool:
         with self.engine.begin() as db:

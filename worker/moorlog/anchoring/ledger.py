@@ -166,7 +166,7 @@ def _adopt(context: Context, batch: Batch) -> bool:
                 commits.postpone(db, batch, f"its history can't be read: {error}")
             return True
         signature = None
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         _finalize(db, batch, signature, account.slot)
         count_anchored(db, {}, 0, close_finalized(db, [signature] if signature else []))
         clear_alarms(db, "ledger_stalled")

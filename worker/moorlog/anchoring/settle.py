@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from moorlog.anchoring import failure
 from moorlog.anchoring.backend import backend_of
-from moorlog.anchoring.cluster import expect_cluster
+from moorlog.anchoring.cluster import expect_cluster, is_registry_of
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.expiry import close_expired
 from moorlog.chain.errors import NoAnswerError, RefusedError
 from moorlog.chain.gateway import Status
-from moorlog.store import attempts, clock
+from moorlog.store import attempts, clock, deployment
 from moorlog.store.attempts import Pending
 
 _PAGE_SIZE = 256  # as many statuses as one request gives
@@ -25,6 +25,8 @@ def settle(context: Context, *, sparingly: bool = False) -> None:
     """
     timeout = context.settings.claim_timeout
     with context.engine.begin() as db:
+        if not is_registry_of(deployment.read(db), context.program):
+            return  # this worker's node may be another cluster's, or gone
         began, ease = clock.now(db), backend_of(db).EASE if sparingly else 0
     while context.may_use_chain():
         with context.engine.begin() as db:

@@ -89,7 +89,7 @@ def _store(
     context: Context, backend: Backend, signed: Sequence[Outgoing], claimed: Sequence[Batch]
 ) -> list[Outgoing]:
     """Nothing is sent that Postgres does not know of. Batches left out are free for others."""
-    with context.engine.begin() as db:
+    with context.begin_unless_moved() as db:
         backend.lock(db, claimed)
         lost = backend.lost(db, claimed)
         whole = [each for each in signed if lost.isdisjoint(each.batches)]

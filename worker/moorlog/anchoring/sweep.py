@@ -8,7 +8,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from moorlog.anchoring.archive import archive
-from moorlog.anchoring.context import Context
+from moorlog.anchoring.context import Context, MovedError
 from moorlog.anchoring.erase import erase
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.settle import settle
@@ -33,8 +33,11 @@ def sweep(
     more_to_erase = erase(context, only)  # destroy the archive's keys of erased memories
     if settles:
         settle(context)  # learn what became of earlier transactions, which frees their logs
-    claims = seal(context, only)  # one new batch for each log that has grown
-    more_to_submit = submit(context, claims)  # prove, pack, sign, store, send
+    try:
+        claims = seal(context, only)  # one new batch for each log that has grown
+        more_to_submit = submit(context, claims)  # prove, pack, sign, store, send
+    except MovedError:
+        return True
     with context.engine.begin() as db:
         tallies.put(db, {("last_sweep", ""): clock.now(db).timestamp()})
     return more_to_archive or more_to_erase or more_to_submit
