@@ -239,6 +239,30 @@ batches = Table(
     _partial("batches_to_archive", "user_id", where="state = 'finalized' AND NOT archived"),
 )
 
+# The registries that `moorlog reanchor` has left, from 0, and the batches finalized in them.
+earlier_registries = Table(
+    "earlier_registries",
+    schema,
+    _key("number", Integer),
+    _required("genesis_hash", Text),
+    _required("program_id", Text),
+    _required("registry", Text),
+)
+
+earlier_batches = Table(
+    "earlier_batches",
+    schema,
+    _key("user_id", Uuid),
+    _key("registry_number", Integer),
+    _required("from_count", BigInteger),
+    _key("to_count", BigInteger),
+    _required("merkle_root", LargeBinary),
+    Column("tx_signature", Text),
+    Column("slot", BigInteger),
+    _required("archived", Boolean),
+    _partial("earlier_batches_to_archive", "registry_number", where="NOT archived"),
+)
+
 # It has its row if the chain says that the registry is a shared one.
 ledger = Table(
     "ledger", schema, *_only_row("ledger"), _required("oldest_map", BigInteger, default="0")

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.signers import Signers
 from moorlog.chain.errors import RefusedError
+from moorlog.chain.gateway import Gateway
 from moorlog.chain.packing import SIGNATURE_FEE, Job, Version, pack
 from moorlog.chain.program import USER_COMMIT_SIZE
+from moorlog.settings import SweepSettings
 from moorlog.store import deployment
 from moorlog.store.attempts import Attempt
 from moorlog.store.batches import Batch
@@ -30,14 +32,14 @@ def sign(
     with context.engine.begin() as db:
         version: Version = 1 if deployment.may_take_v1(db) else 0
     reserve, rent_each = context.rent(0), context.rent(USER_COMMIT_SIZE)
-    going_price = _going_price(context)
+    bid = going_price(context.gateway, context.settings)
     blockhash = context.gateway.latest_blockhash(min_slot)
 
     parcels = list(pack(jobs, version, signers.signatures))
     signed = []
     for parcel in parcels:
         carried = [job.tag for job in parcel.jobs]
-        raised = _raise(going_price, expiries=max(batch.expiries for batch in carried))
+        raised = _raise(bid, expiries=max(batch.expiries for batch in carried))
         price = min(raised, context.settings.max_priority_fee)
         fee = SIGNATURE_FEE * signers.signatures + parcel.priority_fee(price)
         rent = rent_each * sum(job.opens for job in parcel.jobs)
@@ -64,15 +66,15 @@ def _raise(price: int, expiries: int) -> int:
     return max(price, _LOWEST_PRICE_TO_DOUBLE) << min(expiries, 40) if expiries else price
 
 
-def _going_price(context: Context) -> int:
+def going_price(gateway: Gateway, settings: SweepSettings) -> int:
     """A price that would have got into nine in ten of the recent blocks.
 
     The node gives each block's lowest price, so the median would have missed half of them. It is
     not asked about the payer's account, whose prices are only this deployment's own past bids.
     """
     try:
-        lowest = sorted(context.gateway.lowest_prices())
+        lowest = sorted(gateway.lowest_prices())
     except RefusedError:
         lowest = []  # not every provider offers this method
     price = lowest[len(lowest) * 9 // 10] if lowest else 0
-    return max(price, context.settings.min_priority_fee)
+    return max(price, settings.min_priority_fee)

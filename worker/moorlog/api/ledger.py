@@ -13,6 +13,7 @@ from moorlog.api.routing import strict_router
 from moorlog.api.state import State, StateDep
 from moorlog.api.wire import answer, described
 from moorlog.memory import ledger
+from moorlog.memory.proving import read_deployment
 from moorlog.proof.ledger import tag_of
 from moorlog.protocol.ledger import MAX_PAGE_ENTRIES, LedgerPage, TipProof
 from moorlog.protocol.views import Consistency
@@ -54,6 +55,7 @@ def get_tip(
 ) -> Response:
     """The caller's path in the map, as the ledger stood at `size` entries, or as last finalized."""
     with _ledger(state) as db:
+        read_deployment(db, state.settings.program)
         proof = ledger.prove_tip(db, tag_of(state.settings.program.registry, owner), size)
     if proof is None:
         kept = f"the ledger's last {maps.KEPT_VERSIONS} commits"

@@ -144,7 +144,8 @@ class RootSecret(msgspec.Struct, frozen=True):
 
 class Claim(msgspec.Struct, frozen=True):
     deployment: Deployment
-    checksum: int  # of the deployment, or else one flipped bit would hand the archive to a stranger
+    checksum: int  # of the rest, or else one flipped bit would hand the archive to a stranger
+    earlier: list[Deployment] = []  # those that `moorlog reanchor` has left, the oldest first
 
 
 def convert(value: Any, shape: type[T]) -> T:

@@ -3,6 +3,7 @@
 The root secret can't say: a second deployment with the same master key can open it too.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -24,29 +25,47 @@ class TakenError(ArchiveError):
         )
 
 
+class LeftError(ArchiveError):
+    def __init__(self, old: Deployment, owner: Deployment) -> None:
+        super().__init__(
+            f"the archive has moved from {old} to {owner}. With that registry's settings, run "
+            "`moorlog restore` if this database is a backup, or else `moorlog reanchor` again"
+        )
+
+
 def read(bucket: Bucket) -> Deployment | None:
     """None if the claim is damaged or missing. Release 0.1 wrote none."""
+    return claimed[-1] if (claimed := read_all(bucket)) else None
+
+
+def read_all(bucket: Bucket) -> list[Deployment]:
+    """The registries that the archive has left, the oldest first, and then its present one."""
     with suppress(msgspec.DecodeError, UnicodeError):
         found = msgspec.json.decode(bucket.get(NAME) or b"", type=formats.Claim)
-        if found == _claim_of(found.deployment):
-            return formats.convert(found.deployment, Deployment)
-    return None
+        claimed = formats.convert([*found.earlier, found.deployment], list[Deployment])
+        if found == _claim_of(claimed):
+            return claimed
+    return []
 
 
 def check(bucket: Bucket, here: Deployment) -> None:
-    if (owner := read(bucket)) and owner != here:
-        raise TakenError(owner)
+    if (claimed := read_all(bucket)) and claimed[-1] != here:
+        raise LeftError(here, claimed[-1]) if here in claimed else TakenError(claimed[-1])
 
 
-def claim(bucket: Bucket, here: Deployment) -> None:
-    """Of two deployments that claim an archive at once, one is refused."""
-    data = msgspec.json.encode(_claim_of(here))
+def claim(bucket: Bucket, here: Deployment, earlier: Sequence[Deployment]) -> None:
+    """Of two deployments that claim an archive at once, one is refused.
+
+    A claim by one of the `earlier` registries is replaced, and so is one that forgets any of them.
+    """
+    data = msgspec.json.encode(_claim_of([*earlier, here]))
     bucket.put(NAME, data)
-    if read(bucket) is None:
+    claimed = read_all(bucket)
+    if not claimed or (claimed[-1] in (*earlier, here) and len(claimed) <= len(earlier)):
         bucket.put(NAME, data, replace=True)
     check(bucket, here)
 
 
-def _claim_of(deployment: Deployment | formats.Deployment) -> formats.Claim:
-    stored = formats.convert(deployment, formats.Deployment)
-    return formats.Claim(stored, checksum(msgspec.json.encode(stored)))
+def _claim_of(claimed: Sequence[Deployment]) -> formats.Claim:
+    *earlier, present = stored = formats.convert(claimed, list[formats.Deployment])
+    return formats.Claim(present, checksum(*map(msgspec.json.encode, stored)), earlier)

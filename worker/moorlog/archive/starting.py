@@ -12,7 +12,7 @@ from moorlog.archive.bucket import Bucket
 from moorlog.archive.segment import SEGMENTS
 from moorlog.crypto.keys import MasterKeys, RootSecret
 from moorlog.errors import ArchiveError, DamageError
-from moorlog.store import deployment, keys, segments
+from moorlog.store import deployment, earlier, keys, segments
 from moorlog.store.deployment import Deployment
 
 
@@ -47,7 +47,7 @@ def check(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deploym
 def start(db: Connection, bucket: Bucket, master_keys: MasterKeys, here: Deployment) -> None:
     """The claim goes first, so that an interrupted `init` knows the archive for its own."""
     bucket.create()
-    ownership.claim(bucket, here)
+    ownership.claim(bucket, here, earlier.deployments(db))
     if secret.read(bucket) is None:
         secret.write(bucket, keys.read_secret(db) or secret.generate(master_keys))
     ours = keys.read_secret(db) or secret.adopt(db, bucket, master_keys)

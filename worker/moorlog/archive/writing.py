@@ -21,9 +21,10 @@ MOST_RECORDS = 10_000  # of each kind in one segment, which bounds a worker's me
 
 def take_records(db: Connection) -> Segment:
     """A segment of the finalized batches, API keys, suspensions and tenants not archived yet."""
+    finalized = batches.take_unarchived(db, MOST_RECORDS)  # first: that holds off a move
     return Segment(
         deployment.read(db),
-        batches=batches.take_unarchived(db, MOST_RECORDS),
+        batches=finalized,
         api_keys=api_keys.unarchived(db, MOST_RECORDS),
         suspensions=suspensions.unarchived(db, MOST_RECORDS),
         tenants=tenants.unarchived(db, MOST_RECORDS),

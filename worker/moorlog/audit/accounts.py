@@ -55,6 +55,10 @@ def catch_up(session: Session, page: list[UUID]) -> None:
                 findings.add(db, "batch", detail, row.user_id, (size, row.anchored))
 
 
+def has_commits(site: Site) -> bool:
+    return any(account.memory_count for account in _accounts(site, b""))
+
+
 def _accounts(site: Site, owner_prefix: bytes) -> list[UserCommit]:
     holding = bytes(site.program.registry) + owner_prefix
     found = site.gateway.program_accounts(

@@ -1,5 +1,6 @@
 """Reading the whole archive into the scratch tables, one object at a time."""
 
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, count
@@ -19,9 +20,9 @@ from moorlog.crypto.hashes import key_tag, user_id_of
 from moorlog.crypto.keys import RootSecret
 from moorlog.crypto.names import Name
 from moorlog.errors import DamageError
-from moorlog.store import deployment, segments
+from moorlog.store import deployment, earlier, segments
 from moorlog.store.deployment import Deployment
-from moorlog.store.scratch import erasures, objects, tables
+from moorlog.store.scratch import erasures, findings, objects, tables
 from moorlog.store.scratch.tables import CopyBuffer
 from moorlog.store.tenants import Tenant
 
@@ -38,11 +39,14 @@ class ArchiveReader:
         self, session: Session, here: Deployment, secret: RootSecret | None, keep_contents: bool
     ) -> None:
         self.here = here
-        self.writers: set[Deployment] = set()  # those that the segments name
+        # Those that the segments name. `here` stands for the registries that it has left, too.
+        self.writers: set[Deployment] = set()
         self._session, self._db, self._bucket = session, session.db, session.site.bucket
         self.secret, self._keep_contents = secret, keep_contents
         self._run_numbers = count()
         self._holders_of = cache(partial(objects.holders_of, self._db))
+        self._claimed = ownership.read_all(self._bucket)
+        self.earlier = self._find_earlier()
 
     def read_listed(self) -> None:
         db = self._db
@@ -68,12 +72,29 @@ class ArchiveReader:
                     self._db, name, key_file.tags_in(reading.get(self._bucket, name))
                 )
 
+    def _find_earlier(self) -> list[Deployment]:
+        """The registries that `here` has left. Postgres and the archive each have a list."""
+        is_claimed = self.here in self._claimed
+        theirs = self._claimed[: self._claimed.index(self.here)] if is_claimed else []
+        with self._db.begin():
+            if len(ours := earlier.deployments(self._db)) > len(theirs):
+                detail = "it is damaged, or does not name every registry that was left"
+                findings.add(self._db, "unarchived", detail, name=ownership.NAME)
+                return ours
+            if ours != theirs:
+                detail = "it differs from the archive's list of the registries that were left"
+                findings.add(self._db, "missing", detail, name="earlier_registries")
+        return theirs
+
     def _refuse_anothers_archive(self) -> None:
         """One that two deployments wrote to, as release 0.1 allowed, is read by either."""
-        if self.here in self.writers:
+        if self.here in (*self.writers, *self._claimed):
             return
-        owner = ownership.read(self._bucket) or deployment.read(self._db)
-        if (owner := owner or next(iter(self.writers), self.here)) != self.here:
+        owner = self._claimed[-1] if self._claimed else deployment.read(self._db)
+        if (owner := owner or next(iter(self.writers), self.here)) not in (
+            *self.earlier,
+            self.here,
+        ):
             raise WrongClusterError(f"this archive is anchored to {owner}, not to {self.here}")
 
     def _read_some(self, done: int, total: int) -> None:
@@ -116,7 +137,12 @@ class ArchiveReader:
     def _read_segment(self, name: str) -> None:
         if (segment := reading.read_segment(self._bucket, name, self.secret)) is None:
             return
-        if writer := segment.deployment:
+        batches: dict[str, Iterable[Sequence[object]]]
+        batches = {"archived_batches": map(astuple, segment.batches)}
+        if (writer := segment.deployment) in self.earlier:
+            left, writer = self.earlier.index(writer), self.here
+            batches = {"archived_earlier_batches": ((left, *astuple(b)) for b in segment.batches)}
+        if writer:
             self.writers.add(writer)
             if writer != self.here:
                 raise ForeignError(f"it is from another deployment, with {writer}")
@@ -137,7 +163,7 @@ class ArchiveReader:
                 for row in each.rows:
                     objects.add_copy(copies, number, user_id, row, whole=self._keep_contents)
         for table, records in {
-            "archived_batches": map(astuple, segment.batches),
+            **batches,
             "archived_api_keys": ((name, *astuple(key)) for key in segment.api_keys),
             "archived_suspensions": map(astuple, segment.suspensions),
             "archived_tenants": map(astuple, filter(self._decrypts, segment.tenants)),

@@ -6,8 +6,6 @@ from itertools import count
 from typing import NamedTuple
 from uuid import UUID
 
-from moorlog.audit import accounts
-from moorlog.audit.ledger import TrueLedger, catch_up
 from moorlog.audit.rows import erasure_in, has_right_labels, judge_row, key_fault, keyring_of
 from moorlog.audit.session import Session
 from moorlog.crypto.envelope import Keyring
@@ -35,8 +33,13 @@ class _Batch(NamedTuple):
     state: str
 
 
-def check_logs(session: Session, ledger: TrueLedger | None, labeller: Labeller | None) -> None:
-    """The chain was read first, and each page is one snapshot, so live work raises no alarm."""
+def check_logs(
+    session: Session, catch_up: Callable[[list[UUID]], None], labeller: Labeller | None
+) -> None:
+    """The chain was read first, and each page is one snapshot, so live work raises no alarm.
+
+    `catch_up` notes what the chain has gained since, for a page of logs.
+    """
     db, seen = session.db, count(1)
     with db.begin():
         _, total = users.totals(db)
@@ -48,10 +51,7 @@ def check_logs(session: Session, ledger: TrueLedger | None, labeller: Labeller |
             yield row
 
     for page in logs.user_pages(db):
-        if ledger:
-            catch_up(session, ledger, page)
-        else:
-            accounts.catch_up(session, page)
+        catch_up(page)
         with tables.snapshot(db), tables.CopyBuffer(db, "verdicts") as verdicts:
             stored = logs.read(db, page)
             page, wrapped = [log.user_id for log in stored], keys.by_user(db, page)

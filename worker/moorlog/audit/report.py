@@ -4,6 +4,7 @@ It changes nothing but its own metrics, and takes no lock that a writer or a wor
 """
 
 from collections import Counter
+from functools import partial
 from itertools import islice
 from typing import get_args
 
@@ -11,17 +12,18 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.anchoring.cluster import expect_cluster
-from moorlog.archive import erasure_key
-from moorlog.audit import warnings
-from moorlog.audit.accounts import list_accounts
+from moorlog.archive import erasure_key, ownership
+from moorlog.audit import accounts, warnings
 from moorlog.audit.archive import ArchiveReader
-from moorlog.audit.ledger import TrueLedger, examine_ledger
+from moorlog.audit.ledger import TrueLedger, catch_up, examine_ledger
 from moorlog.audit.logs import check_logs
 from moorlog.audit.secret import Secrets, erasure_key_fault
 from moorlog.audit.session import OnProgress, Session, Site, open_session
 from moorlog.audit.tenants import check_tenants
 from moorlog.crypto.labels import Labeller
-from moorlog.store import clock, tallies
+from moorlog.errors import MoorlogError
+from moorlog.store import clock, deployment, tallies
+from moorlog.store.deployment import Deployment
 from moorlog.store.scratch import erasures, findings, mirror, tables
 
 _LISTED_FINDINGS = 10_000
@@ -56,16 +58,20 @@ class Report(msgspec.Struct, frozen=True, rename="camel"):
 
 def audit(site: Site, on_progress: OnProgress | None = None) -> Report:
     with open_session(site, on_progress) as session:
-        examine(session)
+        archive, _ = examine(session)
+        with session.db.begin():
+            if deployment.read(session.db) not in (None, archive.here):
+                raise MoorlogError("the deployment moved to another registry during the audit")
         return conclude(session)
 
 
 def examine(
-    session: Session, *, keep_contents: bool = False
+    session: Session, *, keep_contents: bool = False, without_chain: Deployment | None = None
 ) -> tuple[ArchiveReader, TrueLedger | None]:
     """Fill the scratch tables afresh, the findings among them.
 
-    Refuses a wrong master key, cluster, registry or archive.
+    Refuses a wrong master key, cluster, registry or archive. Given the database's registry as
+    `without_chain`, it reads no chain, and compares only Postgres and the archive.
     """
     db, site, master_keys = session.db, session.site, session.site.master_keys
     with db.begin():
@@ -77,10 +83,14 @@ def examine(
     with db.begin():
         if wrong := erasure_key_fault(db, site.bucket, secret):
             findings.add(db, "root_secret", wrong, name=erasure_key.NAME)
-    here = expect_cluster(site.engine, site.gateway, site.program)
-    if (ledger := examine_ledger(session, here)) is None:
-        list_accounts(session)
-    check_logs(session, ledger, Labeller(secret) if secret else None)
+    labeller, ledger = Labeller(secret) if secret else None, None
+    if here := without_chain:
+        check_logs(session, lambda page: None, labeller)
+    elif ledger := examine_ledger(session, here := _find_deployment(session)):
+        check_logs(session, partial(catch_up, session, ledger), labeller)
+    else:
+        accounts.list_accounts(session)
+        check_logs(session, partial(accounts.catch_up, session), labeller)
 
     # The snapshot is taken after the listing, and whatever it calls archived is then read too. So
     # whatever either side holds, the other has had the time to get.
@@ -93,6 +103,19 @@ def examine(
         if secret:
             check_tenants(db, secret)
     return archive, ledger
+
+
+def _find_deployment(session: Session) -> Deployment:
+    """Refuses a database, or settings, from before a move to another registry."""
+    site, claimed = session.site, ownership.read_all(session.site.bucket)
+    left = claimed[:-1]
+    with session.db.begin():
+        pinned = deployment.read(session.db)
+    if pinned in left:
+        raise ownership.LeftError(pinned, claimed[-1])
+    if (here := expect_cluster(site.engine, site.gateway, site.program)) in left:
+        raise ownership.LeftError(here, claimed[-1])
+    return here
 
 
 def conclude(session: Session) -> Report:

@@ -148,6 +148,10 @@ class Gateway:
     def close(self) -> None:
         self._transport.close()
 
+    @property
+    def expected_cluster(self) -> str | None:
+        return self._transport.cluster
+
     def genesis_hash(self) -> str:
         return str(self._call("getGenesisHash", [], str))
 

@@ -93,7 +93,7 @@ class Transport:
         self._tries = tries + len(urls) - 1
         self._take_turn = take_turn
         self._on_error = on_error
-        self._cluster: str | None = None
+        self.cluster: str | None = None
         self._retrying = tenacity.AsyncRetrying(
             sleep=back_off,
             retry=tenacity.retry_if_exception_type((NoAnswerError, DeniedError)),
@@ -118,7 +118,7 @@ class Transport:
 
     def expect_cluster(self, genesis_hash: str) -> None:
         """Have each node show this genesis hash afresh before it is next believed."""
-        self._cluster = genesis_hash
+        self.cluster = genesis_hash
         for node in self._nodes:
             node.genesis_hash = None
 
@@ -214,13 +214,13 @@ class Transport:
         return node
 
     async def _check_cluster(self, node: _Node) -> None:
-        if self._cluster is None or node.genesis_hash == self._cluster:
+        if self.cluster is None or node.genesis_hash == self.cluster:
             return
         node.genesis_hash = found = await self._ask(node, "getGenesisHash", [], str)
-        if found != self._cluster:
+        if found != self.cluster:
             raise WrongClusterError(
                 f"{node.name} serves another cluster, or one that was reset: its genesis hash is "
-                f"{node.redact(found)}, and this deployment's is {self._cluster}"
+                f"{node.redact(found)}, and this deployment's is {self.cluster}"
             )
 
     async def _ask(self, node: _Node, method: str, params: Sequence[Any], shape: Any) -> Any:

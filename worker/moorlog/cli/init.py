@@ -7,19 +7,26 @@ from moorlog.anchoring.failure import reason_for
 from moorlog.archive import starting
 from moorlog.archive.bucket import open_bucket
 from moorlog.chain.admin import execute
-from moorlog.chain.errors import RefusedError
+from moorlog.chain.errors import RefusedError, WrongClusterError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
-from moorlog.chain.reading import read_kind
+from moorlog.chain.reading import Kind, read_kind
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
-from moorlog.settings import InitSettings, Settings
+from moorlog.settings import AdminSettings, AuthoritySettings, InitSettings, RpcSettings, Settings
 from moorlog.store import deployment
 from moorlog.store.ledger import state as ledger
 
 _NO_SUCH_INSTRUCTION = {"InstructionError": [0, {"Custom": 101}]}  # as Anchor says it
+
+
+class _RegistrySettings(RpcSettings, AdminSettings, AuthoritySettings):
+    pass
+
+
+_AnySettings = _RegistrySettings | InitSettings | Settings
 
 
 @click.command()
@@ -28,13 +35,25 @@ _NO_SUCH_INSTRUCTION = {"InstructionError": [0, {"Custom": 101}]}  # as Anchor s
     is_flag=True,
     help="Anchor all logs in one shared ledger, not in an account each. This can't be changed.",
 )
+@click.option(
+    "--registry-only",
+    is_flag=True,
+    help="Only create the admin key's registry, for `moorlog reanchor` to move to.",
+)
 @json_option
-def init(shared: bool, as_json: bool) -> None:
+def init(shared: bool, registry_only: bool, as_json: bool) -> None:
     """Create the registry, and tie the database and the archive to it. Safe to run again.
 
     The admin key pays, and becomes the registry's admin. Prints the MOORLOG_REGISTRY to set.
     """
-    registry = str(initialise(InitSettings.load(), shared=shared).registry)
+    if registry_only:
+        settings = _RegistrySettings.load()
+        program = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
+        with Gateway.of(settings) as gateway:
+            _provide_registry(gateway, program, settings, shared)
+    else:
+        program = initialise(InitSettings.load(), shared=shared)
+    registry = str(program.registry)
     if as_json:
         print_json({"registry": registry})
     else:
@@ -48,32 +67,45 @@ def initialise(settings: InitSettings | Settings, *, shared: bool = False) -> Pr
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
     master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
     with Gateway.of(settings) as gateway:
-        here = expect_cluster(engine, gateway, program)
+        try:
+            here = expect_cluster(engine, gateway, program)
+        except WrongClusterError as error:
+            hint = "to move it, run `moorlog init --registry-only`, and then `moorlog reanchor`"
+            raise WrongClusterError(f"{error}: {hint}") from None
         with engine.connect() as db:
             starting.check(db, bucket, master_keys, here)
-        if (kind := read_kind(gateway, program, "confirmed")) is None:
-            if program != created:
-                raise InputError(
-                    f"MOORLOG_REGISTRY is {program.registry}, which is not on this cluster; "
-                    f"this admin key would create {created.registry}"
-                )
-            _create_registry(gateway, program, settings, shared)
-        elif shared and kind != "shared":
-            raise InputError(
-                f"registry {program.registry} has an account for each owner, which can't be "
-                "changed: a shared registry needs an admin key that has created no registry"
-            )
+        kind = _provide_registry(gateway, program, settings, shared)
     with engine.begin() as db:
         starting.start(db, bucket, master_keys, here)
         deployment.pin(db, here)
-        if shared or kind == "shared":
+        if kind == "shared":
             ledger.start(db)
     engine.dispose()
     return program
 
 
+def _provide_registry(
+    gateway: Gateway, program: Program, settings: _AnySettings, shared: bool
+) -> Kind:
+    created = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
+    if (kind := read_kind(gateway, program, "confirmed")) is None:
+        if program != created:
+            raise InputError(
+                f"MOORLOG_REGISTRY is {program.registry}, which is not on this cluster; "
+                f"this admin key would create {created.registry}"
+            )
+        _create_registry(gateway, program, settings, shared)
+        return "shared" if shared else "accounts"
+    if shared and kind != "shared":
+        raise InputError(
+            f"registry {program.registry} has an account for each owner, which can't be "
+            "changed: a shared registry needs an admin key that has created no registry"
+        )
+    return kind
+
+
 def _create_registry(
-    gateway: Gateway, program: Program, settings: InitSettings | Settings, shared: bool
+    gateway: Gateway, program: Program, settings: _AnySettings, shared: bool
 ) -> None:
     admin, authority = settings.admin_keypair, settings.authority_keypair.pubkey()
     deployed, wallet = gateway.accounts([program.id, admin.pubkey()], "confirmed", first_bytes=0)

@@ -19,6 +19,7 @@ from moorlog.cli.terminal import KEY, json_option, print_json, progress_bar, pro
 from moorlog.errors import InputError, NoLogError
 from moorlog.memory import proving, reading
 from moorlog.memory.destination import Destination
+from moorlog.memory.earlier_proofs import prove_earlier
 from moorlog.memory.files import read_records
 from moorlog.memory.foreign_files import SOURCES
 from moorlog.memory.importing import Plan, counted, plan_import
@@ -149,14 +150,18 @@ def export(owner: Pubkey, proofs: bool) -> None:
 @_owner_option
 @click.option("--index", type=click.IntRange(min=0), required=True, help="Counted from 0.")
 def prove(owner: Pubkey, index: int) -> None:
-    """Print the proof bundle of one memory, as JSON. It holds the memory's text."""
+    """Print the proof bundle of one memory, as JSON. It holds the memory's text.
+
+    With the settings of a registry that `reanchor` has left, the bundle is for that registry.
+    """
     settings = _ProveSettings.load()
     vault = open_vault(settings)
     if index >= (total := _count(vault, owner)):
         raise InputError(f"there is no index {index}: the log of {owner} holds {counted(total)}")
     view = reading.whole(reading.read_page(vault, owner, index, 1)[0])
     with Gateway.of(settings) as gateway:
-        bundle = proving.prove(vault, gateway, settings.program, owner, view)
+        question = vault, gateway, settings.program, owner, view
+        bundle = prove_earlier(*question) or proving.prove(*question)
     click.echo(bundle.to_json().encode())
 
 

@@ -7,19 +7,20 @@ from moorlog.chain.program import Program
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import DamageError
 from moorlog.memory import ledger
+from moorlog.memory.proving import read_deployment
 from moorlog.memory.vault import Vault
 from moorlog.proof.ledger import tag_of
 from moorlog.proof.tree import EMPTY_TIP, Tip
 from moorlog.protocol.ledger import TipProof
 from moorlog.protocol.log_file import LogHeader
-from moorlog.store import batches, deployment
+from moorlog.store import batches
 from moorlog.store.ledger import commits, state
 
 
 def prove_log(vault: Vault, program: Program, owner: Pubkey) -> LogHeader:
     """Call this before reading the memories, so that they reach the tip that it names."""
     with vault.connect() as db:
-        pinned, path = deployment.read(db), None
+        pinned, path = read_deployment(db, program), None
         if is_shared := state.exists(db):
             tip, signature, path = _in_the_map(db, tag_of(program.registry, owner))
         elif batch := batches.last_finalized(db, user_id_of(owner)):

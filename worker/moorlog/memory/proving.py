@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
+from moorlog.anchoring.cluster import require_registry
 from moorlog.chain import reading
-from moorlog.chain.errors import ChainError
+from moorlog.chain.errors import ChainError, WrongClusterError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.crypto.hashes import user_id_of
-from moorlog.errors import DamageError, InputError
+from moorlog.errors import DamageError, InputError, UnavailableError
 from moorlog.memory import ledger
 from moorlog.memory.vault import Vault
 from moorlog.proof import tree
@@ -21,7 +22,8 @@ from moorlog.proof.ledger import tag_of
 from moorlog.proof.tree import Tip
 from moorlog.protocol.views import MemoryView
 from moorlog.store import batches, deployment, logs, tiles, users
-from moorlog.store.batches import Batch
+from moorlog.store.batches import Batch, Finalized
+from moorlog.store.deployment import Deployment
 from moorlog.store.ledger import commits, state
 
 
@@ -29,14 +31,46 @@ def prove(
     vault: Vault, gateway: Gateway, program: Program, owner: Pubkey, view: MemoryView
 ) -> Bundle:
     """If the chain can't be reached, the bundle's fields about the live tip are null."""
-    user_id, index = user_id_of(owner), view.leaf_index
     with vault.connect() as db:
-        pinned, batch = deployment.read(db), batches.covering(db, user_id, index)
+        batch = batches.covering(db, user_id_of(owner), view.leaf_index)
         is_shared = state.exists(db)
-    tip = _read_tip(gateway, program, program.ledger if is_shared else program.address(owner))
+        pinned = read_deployment(db, program)
+    genesis_hash = pinned.genesis_hash if pinned else None
+    if genesis_hash and genesis_hash != gateway.expected_cluster:
+        gateway.expect_cluster(genesis_hash)
+    tip = read_tip(gateway, program, program.ledger if is_shared else program.address(owner))
+    batch = batch if batch and batch.state == "finalized" else None
+    bundle = up_to_batch(vault, program, owner, view, genesis_hash, is_shared, batch, tip)
+    if batch and is_shared:
+        with vault.connect() as db:
+            return _through_ledger(db, bundle, tag_of(program.registry, owner), batch, tip)
+    return bundle
+
+
+def read_deployment(db: Connection, program: Program) -> Deployment | None:
+    """Refuses another registry than the database's, since any proof that named it would fail."""
+    try:
+        require_registry(pinned := deployment.read(db), program)
+    except WrongClusterError as error:
+        raise UnavailableError(f"{error}: the operator must correct MOORLOG_REGISTRY") from None
+    return pinned
+
+
+def up_to_batch(
+    vault: Vault,
+    program: Program,
+    owner: Pubkey,
+    view: MemoryView,
+    genesis_hash: str | None,
+    is_shared: bool,
+    batch: Batch | Finalized | None,
+    tip: Tip | None,
+) -> Bundle:
+    """All of a bundle but its way through a shared ledger. `batch` is a finalized one."""
+    user_id, index = user_id_of(owner), view.leaf_index
     bundle = Bundle(
         version=2 if is_shared else 1,
-        genesis_hash=pinned.genesis_hash if pinned else None,
+        genesis_hash=genesis_hash,
         program_id=str(program.id),
         registry=str(program.registry),
         owner=str(owner),
@@ -47,7 +81,7 @@ def prove(
         onchain_count=tip.size if tip else None,
         consistency=[] if tip else None,
     )
-    if batch is None or batch.state != "finalized":
+    if batch is None:
         return bundle
 
     path = tree.inclusion_spans(index, batch.to_count)
@@ -65,7 +99,7 @@ def prove(
     if tip and not _extends(tip, batch.tip, consistency):
         consistency = []  # the log has diverged, so only the batch's transaction can vouch for it
     directions = tree.directions(index, batch.to_count)
-    bundle = replace(
+    return replace(
         bundle,
         proof=InclusionProof(view.leaf_hash, index, [each.hex() for each in siblings], directions),
         batch_root=batch.merkle_root.hex(),
@@ -73,10 +107,6 @@ def prove(
         tx_signature=batch.tx_signature,
         consistency=[each.hex() for each in consistency] if tip else None,
     )
-    if is_shared:
-        with vault.connect() as db:
-            return _through_ledger(db, bundle, tag_of(program.registry, owner), batch, tip)
-    return bundle
 
 
 def _through_ledger(
@@ -112,7 +142,7 @@ def _extends(new: Tip, old: Tip, proof: list[bytes]) -> bool:
     return False
 
 
-def _read_tip(gateway: Gateway, program: Program, address: Pubkey) -> Tip | None:
+def read_tip(gateway: Gateway, program: Program, address: Pubkey) -> Tip | None:
     with suppress(ChainError):
         account = reading.as_user_commit(program, gateway.accounts([address], "finalized")[0])
         return reading.tip_of(account) if account else None

@@ -230,7 +230,7 @@ def _program(parts: _Parts) -> str:
 
 
 @_check(
-    "Set MOORLOG_PROGRAM_ID and MOORLOG_REGISTRY as they were for `moorlog init`.",
+    "Set MOORLOG_PROGRAM_ID and MOORLOG_REGISTRY to the database's, or run `moorlog reanchor`.",
     "cluster",
     "program",
 )

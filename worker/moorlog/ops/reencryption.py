@@ -18,7 +18,7 @@ from moorlog.crypto.envelope import NO_KEY, Envelope
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import DamageError
 from moorlog.ops.rekeying import LogKeys, Rekeying
-from moorlog.store import deployment, key_places, keys, rewriting, segments, users
+from moorlog.store import deployment, earlier, key_places, keys, rewriting, segments, users
 from moorlog.store.memories import Row
 
 
@@ -92,10 +92,11 @@ def _renewed(work: Rekeying, user_id: UUID, row: Row, log: LogKeys) -> Envelope:
 def _renew_segment(work: Rekeying, name: str) -> bool:
     """Store its successor, and then delete it. Its key file stays, for the data keys."""
     with work.step() as db:
-        here, is_replaced = deployment.read(db), segments.is_written_off(db, name)
+        ours = None, deployment.read(db), *earlier.deployments(db)
+        is_replaced = segments.is_written_off(db, name)
     try:
         old = reading.read_segment(work.bucket, name, work.secret)
-        if not old or old.deployment not in (None, here):
+        if not old or old.deployment not in ours:
             return False
         if all(row.memory.version != 1 for run in old.runs for row in run.rows):
             return False

@@ -1,7 +1,7 @@
 """Waiting until what has been written so far is anchored, or can't be."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -24,11 +24,13 @@ def wait_until_anchored(
     settle: Callable[[], object] = lambda: None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
     timeout: float = 120,
+    despite: Collection[alarms.Name] = (),
 ) -> None:
     """Return once all that was written before now is finalized, and the archive is up to date.
 
     `sweep` and `settle` are called whenever they would help. Raises if a log can't be anchored,
-    once the others are; and after `timeout` seconds without progress.
+    once the others are; at an alarm that is not in `despite`; and after `timeout` seconds without
+    progress.
     """
     with engine.begin() as db:
         clock.forget_future(db)  # or a write dated tomorrow would not count as made so far
@@ -47,7 +49,7 @@ def wait_until_anchored(
                 if failure:
                     raise MoorlogError(f"an erasure failed, since {failure}: run `moorlog restore`")
                 return _raise_if_stuck(db, left.stuck)
-            raise_if_alarmed(db, began, _PATIENCE_WITH_OUTAGES)
+            raise_if_alarmed(db, began, _PATIENCE_WITH_OUTAGES, despite)
             if not left.leaves:
                 drained_at = drained_at or clock.now(db)  # later batches are not our concern
         if (left.leaves, erasures) != before:
@@ -61,11 +63,17 @@ def wait_until_anchored(
         time.sleep(_POLL_SECONDS)
 
 
-def raise_if_alarmed(db: Connection, began: datetime, patience: timedelta = timedelta()) -> None:
+def raise_if_alarmed(
+    db: Connection,
+    began: datetime,
+    patience: timedelta = timedelta(),
+    despite: Collection[alarms.Name] = (),
+) -> None:
     """Only an alarm raised or renewed since `began` counts: an older one's cause may be gone."""
     for alarm in alarms.read(db):
         lasted = alarm.seen_at - max(alarm.since, began)
-        if lasted >= (patience if alarm.name in _OUTAGES else timedelta()):
+        is_lasting = lasted >= (patience if alarm.name in _OUTAGES else timedelta())
+        if is_lasting and alarm.name not in despite:
             raise MoorlogError(alarm.detail)
 
 

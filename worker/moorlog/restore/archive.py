@@ -16,6 +16,7 @@ from moorlog.archive.writing import MOST_RECORDS, rewrite_key_file, take_records
 from moorlog.audit.rows import key_fault
 from moorlog.crypto.keys import MasterKeys, RootSecret
 from moorlog.proof.tree import Span
+from moorlog.restore.moving import archive_earlier_batches
 from moorlog.store import backlog, deployment, key_places, keys, memories, names, orders, tiles
 from moorlog.store.deployment import Deployment
 from moorlog.store.scratch import rearchiving, reerasing, tenants
@@ -52,6 +53,8 @@ def mend_archive(
         _mend_key_files(db, bucket, master_keys, root, set_aside)
     _finish_erasures(db, bucket)
 
+    with db.begin():
+        archive_earlier_batches(db, bucket)
     rearchiving.queue_lost_records(db)
     is_more = True
     while is_more:

@@ -39,12 +39,17 @@ class Branch(NamedTuple):
 
 
 def committed_branch(log: Evidence) -> Branch | None:
-    """The branch that leads to the chain's tip, and on to a commit in flight if there is one."""
+    """The branch that leads to the chain's tip, and on to a commit in flight if there is one.
+
+    What an earlier registry anchored keeps its indices too, even if this one has yet to.
+    """
     tips = [log.chain.final, log.chain.confirmed]
-    in_flight = [each.tip for each in _in_flight(log) if each.to_count > tips[-1].size]
-    if in_flight and (branch := _leading_to(log, [*tips, in_flight[-1]])):
-        return branch
-    return _leading_to(log, tips)
+    in_flight = [each.tip for each in _in_flight(log)][-1:]
+    further = [tip for tip in (*in_flight, log.earlier) if tip.size > tips[-1].size]
+    for reach in range(len(further), -1, -1):
+        if branch := _leading_to(log, tips + further[:reach]):
+            return branch
+    return None
 
 
 def own_branch(log: Evidence) -> Branch | None:

@@ -69,3 +69,4 @@ class Evidence:
     batches: Sequence[Batch] = ()  # Postgres's, in order
     length: int = 0  # how many indices Postgres has given out
     chain: OnChain = OnChain()
+    earlier: Tip = EMPTY_TIP  # the furthest that a registry which was left has anchored

@@ -15,11 +15,11 @@ from moorlog.chain import reading
 from moorlog.chain.errors import NoAnswerError
 from moorlog.crypto.envelope import Keyring
 from moorlog.crypto.hashes import key_tag
-from moorlog.proof.tree import Span, Tip
+from moorlog.proof.tree import EMPTY_TIP, Span, Tip
 from moorlog.restore.bit_flips import SEARCH_LIMIT, mend_memory
 from moorlog.restore.evidence import HELD, Batch, Copy, Evidence, OnChain, Run
 from moorlog.restore.indices import Indices
-from moorlog.store import memories
+from moorlog.store import earlier, memories
 from moorlog.store.database import per_log
 from moorlog.store.memories import Row
 from moorlog.store.scratch import erasures, objects, rebuilding, reerasing
@@ -76,7 +76,7 @@ def read_evidence(
     _read_records(db, keyrings)
     reerasing.judge_keyless(db, keyrings, _NO_KEY)
     archived, stored = _batches(db, page, archived=True), _batches(db, page, archived=False)
-    runs = defaultdict(list)
+    earlier_tips, runs = earlier.longest_tips(db, page), defaultdict(list)
     for user_id, number, start, before, end, after in rebuilding.read_runs(db, page):
         runs[user_id].append(Run(number, Tip(start, before), Tip(end, after)))
 
@@ -86,7 +86,7 @@ def read_evidence(
         copies = (list(map(Copy._make, rows)) for rows in scanned)
     for each, its_copies in zip(page, copies, strict=True):
         known = runs[each], archived[each], stored[each], lengths[each], chain[each]
-        yield each, Evidence(its_copies, *known)
+        yield each, Evidence(its_copies, *known, earlier_tips.get(each, EMPTY_TIP))
 
 
 @dataclass(frozen=True)

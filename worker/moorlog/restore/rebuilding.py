@@ -23,12 +23,14 @@ from moorlog.store.database import per_log
 from moorlog.store.erasing import Eraser
 from moorlog.store.scratch import access, rebuilding, reerasing
 
-
-@retry(
+retry_deadlocks = retry(
     retry=retry_if_exception(lambda e: isinstance(getattr(e, "orig", e), DeadlockDetected)),
     stop=stop_after_attempt(5),
     reraise=True,
 )
+
+
+@retry_deadlocks
 def rebuild(
     db: Connection,
     owners: Mapping[UUID, Pubkey],

@@ -19,12 +19,14 @@ from moorlog.errors import InputError, MoorlogError
 from moorlog.restore.archive import mend_archive
 from moorlog.restore.keys import mend_root_secret
 from moorlog.restore.ledger import mended_ledger, read_ledger
+from moorlog.restore.moving import follow_archive
 from moorlog.restore.owners import mend_owners
 from moorlog.restore.reading import read_chain
 from moorlog.restore.rebuilding import rebuild
 from moorlog.restore.tenants import mend_tenants, recount_tenants
-from moorlog.store import alarms, batches, deployment, sign_ins, tallies
+from moorlog.store import alarms, batches, deployment, earlier, sign_ins, tallies
 from moorlog.store.scratch import access, findings, rebuilding, reerasing, tables
+from moorlog.store.scratch.earlier import restore_batches
 
 # Writers to a page's logs wait while it is rebuilt. A longer log is a page by itself.
 _MEMORIES_PER_PAGE = 50_000
@@ -59,7 +61,8 @@ def restore(
     with open_session(site, on_progress) as session:
         db = session.db
         take_sole_charge(db)
-        archive, ledger = examine(session, keep_contents=True)  # nothing is written before this
+        follow_archive(session, master_keys)
+        archive, ledger = examine(session, keep_contents=True)  # nothing is mended before this
         secret = archive.secret
         assert secret is not None
         labeller = Labeller(secret, site.plain_metadata)
@@ -67,9 +70,12 @@ def restore(
         with db.begin():
             found = findings.count(db)
             started_archive = mend_root_secret(db, site.bucket, master_keys)
-            if archive.writers <= {archive.here}:  # an archive that is shared stays open to both
-                ownership.claim(site.bucket, archive.here)
+            # An archive that two deployments share stays open to both.
+            if archive.earlier or archive.writers <= {archive.here}:
+                ownership.claim(site.bucket, archive.here, archive.earlier)
             deployment.pin(db, archive.here)
+            earlier.set_deployments(db, archive.earlier)
+            restore_batches(db)
             mend_tenants(db, secret)
             reerasing.note_places_of_names(db)
             access.restore_api_keys(db)

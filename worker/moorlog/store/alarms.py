@@ -61,6 +61,10 @@ def clear(db: Connection, *names: Name) -> list[Name]:
     return list(cleared.scalars())
 
 
+def clear_all(db: Connection) -> None:
+    run(db, "DELETE FROM alarms")
+
+
 def end_pause(db: Connection) -> None:
     run(db, "UPDATE alarms SET retry_at = now() WHERE name = 'rpc_unavailable'")
 

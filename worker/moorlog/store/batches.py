@@ -69,6 +69,10 @@ class Finalized(msgspec.Struct, frozen=True):
     tx_signature: str | None
     slot: int | None
 
+    @property
+    def tip(self) -> Tip:
+        return Tip(self.to_count, self.merkle_root)
+
 
 def in_flight(db: Connection, signatures: Collection[str]) -> list[Batch]:
     """The batches that wait on these transactions."""

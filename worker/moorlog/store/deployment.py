@@ -21,12 +21,23 @@ def read(db: Connection) -> Deployment | None:
 
 
 def pin(db: Connection, deployment: Deployment) -> None:
-    """The first one wins, for good."""
+    """The first one wins, until `move` replaces it."""
     run(
         db,
         """
         INSERT INTO deployment (genesis_hash, program_id, registry)
         VALUES (:genesis_hash, :program_id, :registry) ON CONFLICT DO NOTHING
+        """,
+        **msgspec.structs.asdict(deployment),
+    )
+
+
+def move(db: Connection, deployment: Deployment) -> None:
+    run(
+        db,
+        """
+        UPDATE deployment SET (genesis_hash, program_id, registry, v1_refused_at)
+                            = (:genesis_hash, :program_id, :registry, NULL)
         """,
         **msgspec.structs.asdict(deployment),
     )

@@ -64,6 +64,11 @@ def _unseal(db: Connection, condition: str) -> None:
     )
 
 
+def lock(db: Connection) -> None:
+    """Until the caller commits, nothing is sealed for the ledger or appended to it."""
+    run(db, f"SELECT pg_advisory_xact_lock({_LOCK})")
+
+
 def may_seal(db: Connection) -> bool:
     return _take_if_free(db, "pg_try_advisory_xact_lock_shared")
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from moorlog.store.scratch import findings
+from moorlog.store.scratch import earlier, findings
 
 _ABOUT_ROWS = f"kind IN {findings.ABOUT_ROWS}"
 
@@ -86,6 +86,7 @@ def compare(db: Connection, *, with_contents: bool) -> None:
         _check_memories(db)
         _check_keys(db)
         _check_batches(db)
+        earlier.compare(db)
         _check_api_keys(db)
         _check_suspensions(db)
     else:

@@ -48,6 +48,9 @@ _COLUMNS = {
         before int8""",
     "archived_batches": """
         user_id uuid, from_count int8, to_count int8, root bytea, tx_signature text, slot int8""",
+    "archived_earlier_batches": """
+        registry_number int4, user_id uuid, from_count int8, to_count int8, merkle_root bytea,
+        tx_signature text, slot int8""",
     "archived_keys": """
         file text, opens bool, user_id uuid, id int8, master_key_id bytea, wrapped bytea,
         checksum int8""",
