@@ -126,10 +126,10 @@ def shared_stack(services, template, tmp_path_factory):
 
 
 @contextmanager
-def scripted_server(respond):
+def scripted_server(respond, tls=None):
     """Yields a loopback address. `respond(request)` gives `(status, JSON[, headers])`.
 
-    If it gives None, the connection is dropped unanswered.
+    If it gives None, the connection is dropped unanswered. `tls` is an `ssl.SSLContext`.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -151,9 +151,11 @@ def scripted_server(respond):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

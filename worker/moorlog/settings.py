@@ -19,6 +19,10 @@ from solders.pubkey import Pubkey
 
 from moorlog.chain.keys import load_keypair, parse_pubkey
 from moorlog.chain.program import Program
+from moorlog.crypto import custody
+from moorlog.crypto.keys import MasterKeys
+from moorlog.crypto.shares import Shares
+from moorlog.crypto.transit import KeyServer
 from moorlog.errors import InputError
 
 T = TypeVar("T")
@@ -79,9 +83,15 @@ def _master_key(text: str) -> bytes:
     return bytes.fromhex(text)
 
 
+def _key_server(url: str) -> KeyServer:
+    return KeyServer.parse(private_url(url))
+
+
 Address = Annotated[Pubkey, _parsed_by(lambda text: parse_pubkey(text, "the value"))]
 Signer = Annotated[Keypair, _parsed_by(load_keypair)]
-MasterKey = Annotated[bytes, _parsed_by(_master_key)]
+_PlainKey = Annotated[bytes, _parsed_by(_master_key)]
+_SharedKey = Annotated[Shares, _parsed_by(Shares.load)]
+KeyServers = Annotated[list[KeyServer], _parsed_by(_list_of(_key_server))]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 PrivateUrl = Annotated[str, AfterValidator(private_url)]
 Token = Annotated[str, Field(pattern="^[!-~]+$")]
@@ -158,9 +168,65 @@ class MetadataSettings(SettingsGroup):
     plain_metadata: Annotated[list[str], _parsed_by(_list_of(_member))] = []
 
 
-class VaultSettings(DatabaseSettings, ArchiveSettings, MetadataSettings):
-    master_key: MasterKey
-    previous_master_key: MasterKey | None = None
+class OptionalMasterKeySettings(SettingsGroup):
+    """The master key and the one before it. Each is given as it is, or as shares in custody."""
+
+    master_key: _PlainKey | None = None
+    master_key_shares: _SharedKey | None = None
+    previous_master_key: _PlainKey | None = None
+    previous_master_key_shares: _SharedKey | None = None
+    key_servers: KeyServers = []
+
+    @model_validator(mode="after")
+    def _gives_each_key_once(self) -> Self:
+        for name in ("master_key", "previous_master_key"):
+            variable, shares = f"MOORLOG_{name.upper()}", getattr(self, f"{name}_shares")
+            if shares and getattr(self, name):
+                raise InputError(f"set {variable} or {variable}_SHARES, but not both")
+            if shares and not self.key_servers:
+                raise InputError(f"{variable}_SHARES needs MOORLOG_KEY_SERVERS")
+        return self
+
+    @property
+    def has_master_key(self) -> bool:
+        return bool(self.master_key or self.master_key_shares)
+
+    def open_master_key(self) -> bytes:
+        """Like the two below, it asks the key servers if the key is in custody."""
+        if self.master_key_shares:
+            return self._recover("MOORLOG_MASTER_KEY_SHARES", self.master_key_shares)
+        if self.master_key is None:
+            raise InputError("MOORLOG_MASTER_KEY is not set")
+        return self.master_key
+
+    def open_previous_master_key(self) -> bytes | None:
+        if shares := self.previous_master_key_shares:
+            return self._recover("MOORLOG_PREVIOUS_MASTER_KEY_SHARES", shares)
+        return self.previous_master_key
+
+    def open_master_keys(self) -> MasterKeys:
+        return MasterKeys(self.open_master_key(), self.open_previous_master_key())
+
+    def _recover(self, variable: str, shares: Shares) -> bytes:
+        try:
+            return custody.recover(shares, self.key_servers)
+        except custody.CustodyError as error:
+            raise custody.CustodyError(f"{variable}: {error}") from None
+
+
+class MasterKeySettings(OptionalMasterKeySettings):
+    master_key: _PlainKey | None = Field()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shares_will_do(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Otherwise the key is required, so that its lack is named along with other problems."""
+        has_shares = "MOORLOG_MASTER_KEY_SHARES" in given
+        return {"MOORLOG_MASTER_KEY": None} | given if has_shares else given
+
+
+class VaultSettings(DatabaseSettings, ArchiveSettings, MetadataSettings, MasterKeySettings):
+    pass
 
 
 class AdminSettings(SettingsGroup):

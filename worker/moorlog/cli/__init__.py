@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": ("demo:demo", "Show the whole story on a throwaway stack."),
     "dev": ("dev:dev", "Run everything locally, until Ctrl-C."),
     "keygen": ("keygen:keygen", "Make the keys of a deployment."),
+    "split-key": ("split_key:split_key", "Put the master key in the custody of key servers."),
     "migrate": ("migrate:migrate", "Create or upgrade the database schema."),
     "init": ("init:init", "Create the registry on the chain."),
     "doctor": ("doctor:doctor", "Check every dependency, and say how to mend it."),

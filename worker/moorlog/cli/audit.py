@@ -15,22 +15,22 @@ from moorlog.audit.session import OnProgress, Site
 from moorlog.chain.gateway import Gateway
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import console, json_option, print_json, progress_bars
-from moorlog.crypto.keys import MasterKeys
 from moorlog.settings import (
     ArchiveSettings,
     ChainSettings,
     DatabaseSettings,
-    MasterKey,
     MetadataSettings,
+    OptionalMasterKeySettings,
 )
 
 _SHOWN_LOGS = 20
 _COLOURS = {"anchored": "green", "pending": "yellow", "damaged": "red"}
 
 
-class AuditSettings(DatabaseSettings, ArchiveSettings, ChainSettings, MetadataSettings):
-    master_key: MasterKey | None = None
-    previous_master_key: MasterKey | None = None
+class AuditSettings(
+    DatabaseSettings, ArchiveSettings, ChainSettings, MetadataSettings, OptionalMasterKeySettings
+):
+    pass
 
 
 @click.command()
@@ -38,7 +38,7 @@ class AuditSettings(DatabaseSettings, ArchiveSettings, ChainSettings, MetadataSe
 def audit(as_json: bool) -> None:
     """Reconcile Postgres, the archive and the chain. Exits 1 on damage.
 
-    With MOORLOG_MASTER_KEY it also decrypts and rehashes every memory, and opens every segment.
+    With the master key it also decrypts and rehashes every memory, and opens every segment.
     """
     with open_site(AuditSettings.load()) as site, stages() as advance:
         report = run_audit(site, advance)
@@ -53,10 +53,9 @@ def audit(as_json: bool) -> None:
 
 @contextmanager
 def open_site(settings: AuditSettings) -> Iterator[Site]:
-    key, previous = settings.master_key, settings.previous_master_key
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
     with Gateway.of(settings) as gateway:
-        master_keys = MasterKeys(key, previous) if key else None
+        master_keys = settings.open_master_keys() if settings.has_master_key else None
         yield Site(engine, bucket, gateway, settings.program, master_keys, settings.plain_metadata)
 
 

@@ -13,7 +13,6 @@ from moorlog.chain.program import Program
 from moorlog.chain.reading import Kind, read_kind
 from moorlog.cli.opening import open_database
 from moorlog.cli.terminal import json_option, print_json
-from moorlog.crypto.keys import MasterKeys
 from moorlog.errors import InputError, MoorlogError
 from moorlog.settings import AdminSettings, AuthoritySettings, InitSettings, RpcSettings, Settings
 from moorlog.store import deployment
@@ -65,7 +64,7 @@ def initialise(settings: InitSettings | Settings, *, shared: bool = False) -> Pr
     created = Program.created_by(settings.program_id, settings.admin_keypair.pubkey())
     program = Program(settings.program_id, settings.registry or created.registry)
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
-    master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
+    master_keys = settings.open_master_keys()
     with Gateway.of(settings) as gateway:
         try:
             here = expect_cluster(engine, gateway, program)

@@ -34,7 +34,7 @@ def keygen(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     keypairs = {name: Keypair() for name in paths if name != "master"}
     for name, path in paths.items():
-        _create(path, keypairs[name].to_json() if name in keypairs else secrets.token_hex(32))
+        create_file(path, keypairs[name].to_json() if name in keypairs else secrets.token_hex(32))
         click.echo(f"Made {path}", err=True)
     if as_json:
         print_json({name: str(keypair.pubkey()) for name, keypair in keypairs.items()})
@@ -43,7 +43,7 @@ def keygen(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
             click.echo(f"{name.upper()}={keypair.pubkey()}")
 
 
-def _create(path: Path, secret: str) -> None:
+def create_file(path: Path, secret: str) -> None:
     """Whole or not at all, with mode 0600. A link, unlike a rename, fails if the name is taken."""
     with NamedTemporaryFile("w", dir=path.parent) as draft:
         print(secret, file=draft, flush=True)

@@ -9,13 +9,13 @@ import msgspec
 from moorlog.cli.audit import AuditSettings, open_site, stages
 from moorlog.cli.terminal import json_option, print_json, progress_bar
 from moorlog.ops.reanchoring import Plan, anchor_all, move, plan_move
-from moorlog.settings import MasterKey, SweepSettings
+from moorlog.settings import MasterKeySettings, SweepSettings
 
 _KINDS = {"accounts": "an account for each owner", "shared": "a shared ledger"}
 
 
-class ReanchorSettings(AuditSettings, SweepSettings):
-    master_key: MasterKey
+class ReanchorSettings(MasterKeySettings, AuditSettings, SweepSettings):
+    pass
 
 
 @click.command()

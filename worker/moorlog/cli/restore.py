@@ -9,11 +9,11 @@ from moorlog.cli.audit import AuditSettings, open_site, print_findings, stages
 from moorlog.cli.terminal import json_option
 from moorlog.restore import restore as restoring
 from moorlog.restore.restore import Move, Restored
-from moorlog.settings import MasterKey
+from moorlog.settings import MasterKeySettings
 
 
-class _RestoreSettings(AuditSettings):
-    master_key: MasterKey
+class _RestoreSettings(MasterKeySettings, AuditSettings):
+    pass
 
 
 @click.command()

@@ -27,12 +27,14 @@ def master_key(as_json: bool) -> None:
     """Replace every data key by one under MOORLOG_MASTER_KEY, in Postgres and in the archive.
 
     First give every process that has the master key the new one as MOORLOG_MASTER_KEY, and the old
-    one as MOORLOG_PREVIOUS_MASTER_KEY. Once this exits 0, the old one can be discarded.
+    one as MOORLOG_PREVIOUS_MASTER_KEY. Once this exits 0, the old one can be discarded. For a key
+    in custody, set that name with _SHARES after it.
     """
     settings = VaultSettings.load()
-    if settings.previous_master_key in (None, settings.master_key):
+    if settings.open_previous_master_key() in (None, settings.open_master_key()):
         raise InputError(
-            "set MOORLOG_MASTER_KEY to the new key, and MOORLOG_PREVIOUS_MASTER_KEY to the old"
+            "set MOORLOG_MASTER_KEY to the new key, and MOORLOG_PREVIOUS_MASTER_KEY to the old; "
+            "for a key in custody, set that name with _SHARES after it"
         )
     with start_rekeying(settings) as work:
         report = rotate_master_key(work)

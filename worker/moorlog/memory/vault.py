@@ -29,7 +29,7 @@ class Vault:
     @classmethod
     def open(cls, engine: Engine, settings: VaultSettings) -> Self:
         """Refuses a wrong master key, before anything is written under it."""
-        master_keys = MasterKeys(settings.master_key, settings.previous_master_key)
+        master_keys = settings.open_master_keys()
         with engine.begin() as db:
             wrapped = keys.read_secret(db) or secret.adopt(
                 db, open_bucket(settings.archive_url), master_keys

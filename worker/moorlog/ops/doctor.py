@@ -20,7 +20,8 @@ from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program, Registry
-from moorlog.crypto.keys import MasterKeys, WrappedSecret
+from moorlog.crypto import custody
+from moorlog.crypto.keys import WrappedSecret
 from moorlog.errors import InputError, MoorlogError
 from moorlog.ops.presence import Daemon, Presence, read_presence
 from moorlog.settings import (
@@ -29,10 +30,11 @@ from moorlog.settings import (
     BrokerSettings,
     ChainSettings,
     DatabaseSettings,
+    MasterKeySettings,
     NodeSettings,
+    OptionalMasterKeySettings,
     PayerSettings,
     RpcSettings,
-    VaultSettings,
 )
 from moorlog.store import alarms, deployment, keys
 from moorlog.store.database import connect, describe_failure
@@ -287,11 +289,33 @@ def _archive(parts: _Parts) -> str:
     return "this database's, and writable"
 
 
-@_check("Set MOORLOG_MASTER_KEY to this deployment's key.", "schema")
+@_check("Start or unseal the server, or give it a new token. If its key is lost, split again.")
+def _key_servers(parts: _Parts) -> str:
+    """Has each open its share, since starting up asks no more of them than it must."""
+    given = {name: it for name, it in parts.variables.items() if not name.endswith("MASTER_KEY")}
+    settings = OptionalMasterKeySettings.of(given)  # a plain key is the next check's
+    held = {"key": settings.master_key_shares, "previous key": settings.previous_master_key_shares}
+    reports, spares, is_whole = [], [], True
+    for name, shares in held.items():
+        if shares:
+            answers = sorted(custody.ask(shares, settings.key_servers), key=str)
+            good = sum(not answer.fault for answer in answers)
+            reports.append(f"the {name} needs {shares.threshold} shares, and {good} open")
+            reports += map(str, answers)
+            spares.append(good - shares.threshold)
+            is_whole &= good == len(answers)
+    if not reports:
+        raise _NotOkError("skipped", "no key is in custody here")
+    if not is_whole:
+        raise _NotOkError("failed" if min(spares) < 0 else "warning", "; ".join(reports))
+    return "; ".join(reports)
+
+
+@_check("Set MOORLOG_MASTER_KEY, or its shares, to this deployment's key.", "schema", "key-servers")
 def _master_key(parts: _Parts) -> str:
-    parts.skip_without("MOORLOG_MASTER_KEY", "the API and commands that read or write memories")
-    settings = VaultSettings.of(parts.variables)
-    parts.secret.unwrap(MasterKeys(settings.master_key, settings.previous_master_key))
+    if not parts.variables.get("MOORLOG_MASTER_KEY_SHARES", "").strip():
+        parts.skip_without("MOORLOG_MASTER_KEY", "the API and commands that read or write memories")
+    parts.secret.unwrap(MasterKeySettings.of(parts.variables).open_master_keys())
     return "opens this database's keys"
 
 
