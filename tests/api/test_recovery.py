@@ -1,18 +1,15 @@
 """Cached keys, credentials and idempotency keys, through damage, rotation and restore."""
 
-import os
-from dataclasses import replace
 
 import pytest
 
-from moorlog.archive.bucket import open_bucket
 from moorlog.auth import api_keys, sessions
 from moorlog.auth.oidc import address_of
-from moorlog.crypto.keys import MasterKeys, WrongMasterKeyError
+from moorlog.crypto.keys import WrongMasterKeyError
 from moorlog.errors import DamageError
 from moorlog.memory.reading import read_log
 from moorlog.memory.writing import remember
-from moorlog.ops.rotation import rotate_master_key
+from tests.support.erasure import roll_out_a_new_master_key, rotate
 from tests.support.logs import anchor, export, flip_bit, new_owner, tamper, vault_of
 from tests.support.recovery import lose_database, mend
 
@@ -35,21 +32,22 @@ def test_nothing_is_written_under_a_key_that_is_damaged(stack):
 
 
 def test_after_a_rotation_only_the_new_master_key_writes(stack):
-    old, owner, new_key = vault_of(stack), new_owner(), os.urandom(32)
-    both = replace(old, master_keys=MasterKeys(new_key, stack.settings.master_key))
+    old, owner = vault_of(stack), new_owner()
+    roll_out_a_new_master_key(stack)
+    both = vault_of(stack)
     first = remember(both, owner, "before", idempotency_key="k")
     remember(old, owner, "before too")
-    rotate_master_key(stack.engine, open_bucket(stack.settings.archive_url), both.master_keys)
+    rotate(stack)
     with pytest.raises(WrongMasterKeyError):
         remember(old, owner, "refused")
     remember(both, owner, "after")
-    stack.env["MOORLOG_MASTER_KEY"] = new_key.hex()
+    del stack.env["MOORLOG_PREVIOUS_MASTER_KEY"]
     assert remember(vault_of(stack), owner, "before", idempotency_key="k") == first
     assert len(list(read_log(vault_of(stack), owner))) == 3
 
 
 def test_who_is_who_survives_a_rotation_and_then_a_restore(stack):
-    vault, new_key = vault_of(stack), os.urandom(32)
+    vault = vault_of(stack)
     owner = address_of(vault.secret, "https://issuer.test", "42")
     with stack.engine.begin() as db:
         token = sessions.start(db, vault.master_keys, owner, 600).token
@@ -58,9 +56,10 @@ def test_who_is_who_survives_a_rotation_and_then_a_restore(stack):
     anchor(stack)
     api_keys.revoke(vault, revoked.id, owner)
     anchor(stack)
-    both = MasterKeys(new_key, stack.settings.master_key)
-    rotate_master_key(stack.engine, open_bucket(stack.settings.archive_url), both)
-    stack.env["MOORLOG_MASTER_KEY"] = new_key.hex()
+    roll_out_a_new_master_key(stack)
+    rotate(stack)
+    both = vault_of(stack).master_keys
+    del stack.env["MOORLOG_PREVIOUS_MASTER_KEY"]
     lose_database(stack)
     mend(stack)
 

@@ -119,7 +119,8 @@ def test_what_0_1_stored_under_moorlog_opens_and_is_recalled(api, me, own):
 def test_finding_a_key_reads_only_its_own_rows(api, me):
     batch = [{"content": "a", "key": str(n % 500)} for n in range(1_000)]
     first = me.post("/v1/memories/batch", memories=batch).json()["receipts"][7]
-    user_id, place = user_id_of(me.owner), Place(key="7")
+    user_id = user_id_of(me.owner)
+    digest = vault_of(api.stack).labeller.digest(user_id, Place(key="7"))
     rows_read = (
         "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables "
         "WHERE relname = 'memories'"
@@ -127,6 +128,6 @@ def test_finding_a_key_reads_only_its_own_rows(api, me):
     with api.stack.engine.begin() as db:
         prefer_indexes(db)
         before = run(db, rows_read).scalar_one()
-        assert places.indices_in(db, user_id, place, range(1_000)[::-1], 1) == [507]
-        assert places.superseders(db, user_id, [(7, first["id"], place)], None)
+        assert places.indices_in(db, digest, range(1_000)[::-1], 1, is_of_key=True) == [507]
+        assert places.superseders(db, user_id, [(7, first["id"], digest)], None)
         assert 0 < run(db, rows_read).scalar_one() - before < 10

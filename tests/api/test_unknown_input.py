@@ -40,11 +40,12 @@ def test_a_parameter_is_given_once(me):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"", 201), (b" { }\n", 201), (b"[]", 400), (b" " * 2_000, 400)],
+    [(b"", 204), (b" { }\n", 204), (b"[]", 400), (b" " * 2_000, 400)],
     ids=["none", "empty", "list", "long"],
 )
 def test_a_call_without_a_body_takes_an_empty_one(me, body, status):
-    assert me.request("POST", "/v1/keys", content=body).status_code == status
+    made = me.request("POST", "/v1/keys").json()
+    assert me.request("DELETE", f"/v1/keys/{made['id']}", content=body).status_code == status
 
 
 def test_a_link_to_the_page_may_carry_a_query(api):

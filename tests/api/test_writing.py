@@ -33,7 +33,7 @@ def test_a_memory_reads_back_as_it_was_hashed(me):
     view = response.json()
     assert view.pop("createdAt").endswith("Z")
     rest = {"content": content, "supersededBy": None, "batchId": None, "anchored": False}
-    assert view == receipt | rest
+    assert view == receipt | rest | {"erasedBy": None}
     assert response.headers["Cache-Control"] == "no-store"
 
 

@@ -10,7 +10,7 @@ from moorlog.auth import api_keys
 from moorlog.cli.init import initialise
 from moorlog.errors import ArchiveError
 from moorlog.ops.doctor import check_up
-from moorlog.ops.rotation import rotate_master_key
+from tests.support.erasure import rotate
 from tests.support.logs import anchor, chain_tip, context_of, new_owner, query, vault_of, write
 from tests.support.recovery import assert_all_verify, audit, lose_database, mend, restore
 
@@ -49,7 +49,7 @@ def test_nothing_is_anchored_until_a_restore_has_written_it_anew(stack, lose_arc
     for key in (True, False):
         assert {"root_secret", "segment"} <= audit(stack, key).finding_counts.keys()
     with pytest.raises(ArchiveError, match="the archive is missing"):
-        rotate_master_key(stack.engine, open_bucket(stack.settings.archive_url), vault.master_keys)
+        rotate(stack)
     with pytest.raises(ArchiveError, match="the archive is missing"):
         initialise(stack.settings)
     assert is_untouched()

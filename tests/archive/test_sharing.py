@@ -6,14 +6,13 @@ import pytest
 
 from moorlog.anchoring.sweep import sweep
 from moorlog.archive import ownership, secret
-from moorlog.archive.bucket import open_bucket
 from moorlog.cli.init import initialise
 from moorlog.dev.keys import Keys
 from moorlog.errors import ArchiveError
 from moorlog.ops.doctor import check_up
-from moorlog.ops.rotation import rotate_master_key
 from moorlog.settings import Settings
 from tests.support.deployment import LAMPORTS, Deployment
+from tests.support.erasure import roll_out_a_new_master_key, rotate
 from tests.support.logs import anchor, context_of, new_owner, query, vault_of, write
 from tests.support.recovery import (
     assert_all_verify,
@@ -149,10 +148,8 @@ def test_objects_that_are_sealed_to_another_key_are_named_and_left_as_they_are(s
     restored, _ = restore(stack, set_aside=True)
     assert restored.audit.ok and passed_over(restored.audit) == names(second)
     assert_all_verify(stack, owner, receipts)
-    stack.env["MOORLOG_PREVIOUS_MASTER_KEY"] = stack.env["MOORLOG_MASTER_KEY"]
-    stack.env["MOORLOG_MASTER_KEY"] = "cd" * 32
-    bucket = open_bucket(stack.settings.archive_url)
-    assert rotate_master_key(stack.engine, bucket, vault_of(stack).master_keys).problems == []
+    roll_out_a_new_master_key(stack)
+    assert rotate(stack).problems == []
     for name in names(second):
         assert (stack.archive / name).read_bytes() == (second.archive / name).read_bytes()
 

@@ -2,7 +2,9 @@ import io
 import json
 import os
 import random
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -102,11 +104,18 @@ def test_each_log_ends_with_each_record_as_often_as_the_file_that_had_it_most(st
     assert {owner: contents(stack, owner) for owner in logs} == logs
 
 
-def test_two_imports_that_are_planned_at_once_store_a_record_once(stack):
-    vault = vault_of(stack)
-    with importing.plan_import(vault, records(*"abb")) as plan:
-        assert import_records(vault, records(*"ab")).added == 2
-        assert plan.store().added == 1
+def test_two_imports_at_once_take_turns_and_store_a_record_once(stack):
+    vault, is_waiting = vault_of(stack), threading.Event()
+
+    def import_second():
+        with importing.plan_import(vault, records(*"abb"), is_waiting.set) as plan:
+            return plan.store().added
+
+    with ThreadPoolExecutor(1) as thread:
+        with importing.plan_import(vault, records(*"ab")) as first:
+            second = thread.submit(import_second)
+            assert is_waiting.wait(60) and first.store().added == 2
+        assert second.result() == 1
     assert contents(stack) == list("abb")
 
 

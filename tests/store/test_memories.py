@@ -107,13 +107,11 @@ def test_a_wrong_master_key_is_refused_even_by_a_database_that_replaces_a_lost_o
     assert query(stack, "SELECT wrapped FROM root_secret") == before
 
 
-@pytest.mark.parametrize("damage", ["ciphertext", "leaf_hash", "metadata", "missing"])
+@pytest.mark.parametrize("damage", ["ciphertext", "leaf_hash", "wrapped_key", "missing"])
 def test_reading_a_damaged_memory_names_it_and_gives_nothing_wrong(stack, damage):
     write(stack, owner := new_owner(), 3)
     if damage == "missing":
         tamper(stack, "DELETE FROM memories WHERE leaf_index = 1")
-    elif damage == "metadata":
-        tamper(stack, "UPDATE memories SET metadata = '{}' WHERE leaf_index = 1")
     else:
         flip_bit(stack, "memories", damage, "leaf_index = 1")
     with pytest.raises(DamageError, match=f"memory 1 of {owner}"):

@@ -1,18 +1,15 @@
 """Tenants, their keys and their users' names, through loss, damage and a rotation."""
 
-import secrets
-
 import pytest
 from msgspec.structs import replace
 
-from moorlog.archive.bucket import open_bucket
 from moorlog.auth import api_keys, tenants
 from moorlog.auth.credentials import Authenticator, Presented
 from moorlog.errors import DamageError, InputError
-from moorlog.ops.rotation import rotate_master_key
 from moorlog.settings import ApiSettings
 from moorlog.store import suspensions
 from moorlog.store.tenants import set_caps, summarize
+from tests.support.erasure import roll_out_a_new_master_key, rotate
 from tests.support.logs import flip_bit, query, tamper, vault_of, write
 from tests.support.recovery import archive, audit, back_up, flip_file, lose_database, mend, objects
 
@@ -48,10 +45,8 @@ def test_all_comes_back_after_a_rotation_with_the_new_key_alone(stack):
     archive(stack)
     before = state(stack)
 
-    stack.env["MOORLOG_PREVIOUS_MASTER_KEY"] = stack.env["MOORLOG_MASTER_KEY"]
-    stack.env["MOORLOG_MASTER_KEY"] = secrets.token_hex(32)
-    bucket = open_bucket(stack.settings.archive_url)
-    assert rotate_master_key(stack.engine, bucket, vault_of(stack).master_keys).key_files == 1
+    roll_out_a_new_master_key(stack)
+    assert rotate(stack).key_files == 1
     del stack.env["MOORLOG_PREVIOUS_MASTER_KEY"]
     assert audit(stack).ok
     lose_database(stack)
