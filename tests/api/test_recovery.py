@@ -1,6 +1,5 @@
 """Cached keys, credentials and idempotency keys, through damage, rotation and restore."""
 
-
 import pytest
 
 from moorlog.auth import api_keys, sessions

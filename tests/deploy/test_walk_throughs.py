@@ -20,7 +20,7 @@ def checkout(tmp_path_factory):
         yield folder
 
 
-@pytest.mark.parametrize("page", ["first-agent.md", "check-a-proof.md"])
+@pytest.mark.parametrize("page", ["first-agent.md", "check-a-proof.md", "erasure.md"])
 def test_a_walk_through_prints_what_it_shows(page, checkout):
     text = (ROOT / "docs" / page).read_text("utf-8")
     start, *commands = code_blocks(text, "sh")
