@@ -59,7 +59,8 @@ CREATE INDEX names_to_archive ON names (owner_pubkey) WHERE NOT archived;
 
 -- Adds what a statement stored to its tenants' counts, and holds a caller to their tenant's cap.
 -- A count is one row, for which all the tenant's writes queue. So only a tenant with a cap has one.
-CREATE FUNCTION count_bytes() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE FUNCTION count_bytes() RETURNS trigger
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     grown record;
     is_over boolean;
@@ -92,7 +93,7 @@ ACCESS = """
 -- Why a request may not go on, as an SQLSTATE of our own; or null if it may. It names an API key, a
 -- sign-in, or both. A session keeps the plans, which must not be the scans that suit small tables.
 CREATE FUNCTION access_refusal(owner text, key_id text, sign_in_id uuid) RETURNS text
-LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     holder text;
     tenant text;
@@ -114,7 +115,7 @@ END $$;
 -- Fails the transaction if access has ended, and otherwise keeps it from ending until the commit.
 -- It is a function so that the check gets a new snapshot, taken once the locks are held.
 CREATE FUNCTION hold_access(owner text, key_id text, sign_in_id uuid) RETURNS boolean
-LANGUAGE plpgsql SET enable_seqscan = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     refusal text;
 BEGIN

@@ -82,7 +82,7 @@ CREATE INDEX segments_by_key_file ON segments (key_file);
 # row of an import, and could not tell a key that a rotation has retired from one in use.
 GUARDS = """
 CREATE OR REPLACE FUNCTION refuse_gap() RETURNS trigger
-LANGUAGE plpgsql SET enable_seqscan = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     has_gap boolean;
     has_stale_key boolean;
@@ -94,7 +94,7 @@ BEGIN
            bool_or(other_key <> one_key OR (
                SELECT master_key_id FROM {schema}.data_keys
                WHERE user_id = log.user_id AND id = one_key
-           ) IS DISTINCT FROM (SELECT master_key_id FROM {schema}.root_secret))
+           ) IS DISTINCT FROM (SELECT master_key_id FROM {schema}.root_secret WHERE only_row))
     INTO has_gap, has_stale_key
     FROM (SELECT user_id, min(leaf_index), max(leaf_index), count(*),
                  min(data_key_id), max(data_key_id)

@@ -91,3 +91,11 @@ def test_postgres_holds_batches_to_tile_the_log_with_one_open_at_a_time(stack):
     ]:
         with pytest.raises(IntegrityError, match=constraint):
             add(*batch)
+
+
+def test_a_function_that_forbids_table_scans_also_forbids_compiling(stack):
+    """A scan that can't be avoided then looks so costly that Postgres compiles it on every call."""
+    found = query(
+        stack, "SELECT proconfig FROM pg_proc WHERE 'enable_seqscan=off' = ANY(proconfig)"
+    )
+    assert found and all("jit=off" in settings for (settings,) in found)
