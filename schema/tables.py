@@ -75,6 +75,9 @@ root_secret = Table(
     _required("wrapped", LargeBinary),
     _required("archive_public_key", LargeBinary),
     _required("has_archived_erasure_key", Boolean, default="false"),
+    # The workers' keys, in the clear. Null until release 0.1's archive has been vouched for.
+    Column("signing_key", LargeBinary),
+    Column("replica_key", LargeBinary),
 )
 
 users = Table(
@@ -356,13 +359,14 @@ segments = Table(
     "segments",
     schema,
     _key("name", Text),
-    Column("key_file", Text),
     _required("user_ids", ARRAY(Uuid)),
     _required("from_counts", ARRAY(BigInteger)),
     _required("to_counts", ARRAY(BigInteger)),
     _now("created_at"),
-    Index("segments_by_key_file", "key_file"),
+    _required("is_old", Boolean, default="false"),  # until `moorlog reencrypt` has replaced it
 )
+
+key_files = Table("key_files", schema, _key("name", Text))
 
 # The key file that holds the keys of a span of one log. The span from -1 stands for a user's name.
 key_places = Table(

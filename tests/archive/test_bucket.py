@@ -17,7 +17,7 @@ def url(request, tmp_path):
 def test_an_object_stays_as_first_written_unless_it_is_replaced(url):
     bucket = open_bucket(url)
     bucket.create()
-    assert (bucket.get("keys/a/1"), list(bucket.names("keys"))) == (None, [])
+    assert (bucket.get("keys/a/1"), list(bucket.listing("keys"))) == (None, [])
     bucket.put("keys/a/1", b"first")
     bucket.put("keys/a/1", b"second")
     assert bucket.get("keys/a/1") == b"first"
@@ -25,7 +25,12 @@ def test_an_object_stays_as_first_written_unless_it_is_replaced(url):
     bucket.put("keys/b/2", b"")
     bucket.put("keys-and-more/3", b"")
     assert open_bucket(url).get("keys/a/1") == b"third"
-    assert sorted(bucket.names("keys")) == ["keys/a/1", "keys/b/2"]
+    assert sorted(each[:2] for each in bucket.listing("keys")) == [("keys/a/1", 5), ("keys/b/2", 0)]
+    before = set(bucket.listing("keys"))
+    bucket.put("keys/a/1", b"other", replace=True)
+    assert [each.name for each in before - set(bucket.listing("keys"))] == ["keys/a/1"]
+    bucket.delete("keys/a/1", "keys/b/2", "keys/never/there")
+    assert list(bucket.listing("keys")) == []
 
 
 def test_a_refusal_is_an_error_and_not_an_absent_object(s3_url, monkeypatch):
@@ -47,7 +52,7 @@ def test_no_call_but_create_makes_the_folder(tmp_path):
     bucket.put("keys/1", b"first")
     moved = folder.rename(tmp_path / "elsewhere")
     for each in (bucket, open_bucket(folder.as_uri())):
-        assert (each.get("keys/1"), list(each.names("keys"))) == (None, [])
+        assert (each.get("keys/1"), list(each.listing("keys"))) == (None, [])
         for replace in (False, True):
             with pytest.raises(ArchiveError, match="there is no folder"):
                 each.put("keys/2", b"", replace=replace)
@@ -87,7 +92,7 @@ def test_no_call_waits_on_an_endpoint_that_hangs(monkeypatch):
         for call in (
             lambda: bucket.put("segments/1", b"rows"),
             lambda: bucket.get("segments/1"),
-            lambda: list(bucket.names("segments")),
+            lambda: list(bucket.listing("segments")),
         ):
             with pytest.raises(ArchiveError):
                 call()

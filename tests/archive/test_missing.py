@@ -22,7 +22,7 @@ def lose_archive(request, stack):
     def lose():
         if request.param == "mistyped prefix":
             url = stack.env["MOORLOG_ARCHIVE_URL"] = request.getfixturevalue("s3_url")
-            return lambda: not any(open_bucket(url).names(""))
+            return lambda: not any(open_bucket(url).listing(""))
         stack.archive.rename(stack.folder / str(uuid4()))
         if request.param == "moved away":
             return lambda: not stack.archive.exists()
@@ -106,11 +106,11 @@ def test_init_puts_no_new_secret_over_old_segments(stack):
 
 
 def test_a_volume_that_goes_just_before_the_put_gets_nothing_anchored(stack, monkeypatch):
-    def unmount_and_put(*arguments):
+    def unmount_and_put(*arguments, **options):
         if not (stack.folder / "volume").exists():
             stack.archive.rename(stack.folder / "volume")
             stack.archive.mkdir()
-        put(*arguments)
+        put(*arguments, **options)
 
     write(stack, new_owner())
     with context_of(stack) as context:

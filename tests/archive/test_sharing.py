@@ -5,12 +5,13 @@ import shutil
 import pytest
 
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive import ownership, secret
+from moorlog.archive import ownership
 from moorlog.cli.init import initialise
 from moorlog.dev.keys import Keys
 from moorlog.errors import ArchiveError
 from moorlog.ops.doctor import check_up
 from moorlog.settings import Settings
+from tests.support.archives import failing_write, names, passed_over
 from tests.support.deployment import LAMPORTS, Deployment
 from tests.support.erasure import roll_out_a_new_master_key, rotate
 from tests.support.logs import anchor, context_of, new_owner, query, vault_of, write
@@ -43,15 +44,6 @@ def move_in(second, first):
     vault_of(second)
 
 
-def names(stack):
-    found = objects(stack) + objects(stack, "keys")
-    return {str(path.relative_to(stack.archive)) for path in found}
-
-
-def passed_over(report):
-    return {each.detail.split()[0] for each in report.warnings if each.kind == "foreign_object"}
-
-
 @pytest.mark.parametrize("is_written", [False, True])
 @pytest.mark.parametrize("is_of_0_1", [False, True])
 def test_a_second_init_is_refused_and_the_first_may_run_again(
@@ -82,11 +74,14 @@ def test_a_second_init_is_refused_and_the_first_may_run_again(
     assert_all_verify(stack, owner, receipts)
 
 
-def test_an_init_that_was_cut_off_after_its_claim_is_finished_by_the_next(stack):
-    (stack.archive / secret.NAME).unlink()
-    lose_database(stack)
-    initialise(stack.settings)
-    assert audit(stack).ok
+def test_an_init_that_was_cut_off_is_finished_by_the_next(stack):
+    for step in range(3):
+        shutil.rmtree(stack.archive)
+        lose_database(stack)
+        with failing_write(step, happens=True), pytest.raises(ArchiveError):
+            initialise(stack.settings)
+        initialise(stack.settings)
+        assert audit(stack).ok
 
 
 def test_a_damaged_claim_stops_nothing_and_is_written_again(stack):
@@ -104,11 +99,11 @@ def test_from_an_archive_that_was_shared_each_gets_back_its_own(stack, second):
     owner = new_owner()  # who has a log in both
     ours = write(stack, owner, 2, "ours")
     anchor(stack)
-    our_names = names(stack)
+    our_names = set(names(stack))
     move_in(second, stack)
     theirs = write(second, owner, 3, "theirs")
     anchor(second)
-    their_names = names(stack) - our_names
+    their_names = set(names(stack)) - our_names
 
     assert passed_over(report := audit(stack)) == their_names and report.ok
     for each, receipts, foreign in [(stack, ours, their_names), (second, theirs, our_names)]:
@@ -146,7 +141,7 @@ def test_objects_that_are_sealed_to_another_key_are_named_and_left_as_they_are(s
 
     lose_database(stack)
     restored, _ = restore(stack, set_aside=True)
-    assert restored.audit.ok and passed_over(restored.audit) == names(second)
+    assert restored.audit.ok and passed_over(restored.audit) == set(names(second))
     assert_all_verify(stack, owner, receipts)
     roll_out_a_new_master_key(stack)
     assert rotate(stack).problems == []

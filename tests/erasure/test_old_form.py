@@ -37,7 +37,7 @@ def test_reencrypting_can_be_cut_short_anywhere_and_changes_no_id_or_proof(stack
             except KeyboardInterrupt:
                 assert audit(stack).findings == [] and export(stack, owner) == before
     assert (
-        fatal_step > 3
+        fatal_step >= 3
         and export(stack, owner) == before
         and prove(stack, owner, 0).proof == saved.proof
     )

@@ -9,11 +9,11 @@ from sqlalchemy import event
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.submit import submit
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive import segment
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import ArchiveError
 from tests.support import proxy as faults
-from tests.support.logs import context_of, query, vault_of
+from tests.support.archives import segments_of
+from tests.support.logs import context_of, query
 from tests.support.scene import set_the_scene
 
 
@@ -22,21 +22,16 @@ def test_memories_are_archived_while_the_chain_is_down(rig, proxy, stack):
     for _ in range(3):  # the last finds the worker backing off
         rig.write(count=2)
         rig.sweep()
-    secret = vault_of(stack).secret
-    runs = [
-        run
-        for name in rig.context.bucket.names(segment.SEGMENTS)
-        for run in segment.unpack(rig.context.bucket.get(name), secret).runs
-    ]
+    runs = [run for each in segments_of(stack) for run in each.runs]
     archived = {row.memory.leaf_hash for run in runs for row in run.rows}
     assert archived == set(rig.column("SELECT leaf_hash FROM memories")) and len(archived) == 6
 
 
 @pytest.mark.parametrize("happens", [False, True], ids=["unwritten", "written"])
 def test_nothing_is_submitted_while_the_archive_is_down(rig, proxy, monkeypatch, happens):
-    def failing_put(*arguments):
+    def failing_put(*arguments, **options):
         if happens:
-            put(*arguments)
+            put(*arguments, **options)
         raise ArchiveError("the archive can't be used: no space left on device")
 
     put, owner = rig.context.bucket.put, rig.write()

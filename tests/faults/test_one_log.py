@@ -7,11 +7,11 @@ import pytest
 
 from moorlog.anchoring.archive import archive
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive import segment
 from moorlog.crypto.hashes import user_id_of
 from moorlog.ops.status import read_status
 from tests.support import proxy as faults
-from tests.support.logs import chain_tip, context_of, new_owner, query, tamper, vault_of
+from tests.support.archives import segments_of
+from tests.support.logs import chain_tip, context_of, new_owner, query, tamper
 
 BROKEN_HISTORY = faults.error(-32019, "Failed to query long-term storage; please try again")
 
@@ -56,10 +56,10 @@ def test_a_history_that_strangers_have_flooded_is_read_only_so_far(rig, proxy):
 
 
 def test_a_hung_archive_keeps_no_batch_from_settling_and_only_one_task_waiting(rig, stack):
-    def hanging_put(*arguments):
+    def hanging_put(*arguments, **options):
         is_hanging.set()
         assert may_go_on.wait(60)
-        put(*arguments)
+        put(*arguments, **options)
 
     owner, is_hanging, may_go_on = rig.submit(), Event(), Event()
     rig.write(owner)
@@ -105,9 +105,6 @@ def test_a_changed_owner_stalls_its_log_and_reaches_neither_archive_nor_chain(
     assert query(stack, "SELECT user_id FROM logs WHERE stall = 'damaged'") == [
         (user_id_of(owner),)
     ]
-    bucket, secret = rig.context.bucket, vault_of(stack).secret
-    for name in bucket.names(segment.SEGMENTS):
-        runs = segment.unpack(bucket.get(name), secret).runs
-        assert wrong not in [run.owner for run in runs]
+    assert wrong not in [run.owner for each in segments_of(stack) for run in each.runs]
     status = read_status(stack.engine, rig.context.gateway, stack.program)
     assert not status.is_healthy and "owner's key" in status.logs[0].reason

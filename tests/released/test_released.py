@@ -12,7 +12,7 @@ import pytest
 from alembic import command
 from solders.pubkey import Pubkey
 
-from moorlog.archive import ownership, reading, secret, segment, starting
+from moorlog.archive import key_file, objects, ownership, secret, segment, starting, vouching
 from moorlog.archive.bucket import open_bucket
 from moorlog.archive.shredding import shred
 from moorlog.auth import api_keys
@@ -83,7 +83,7 @@ def test_it_is_reencrypted_with_the_same_ids_and_can_then_be_erased(services, re
         erase(vault, owner, [victim.id])
 
     with rekeying(vault.engine, bucket, vault.master_keys, [], None) as work:
-        assert reencrypt(work) == Reencrypted(memories=17, segments=2)
+        assert reencrypt(work) == Reencrypted(memories=17, segments=4)
         assert reencrypt(work) == Reencrypted()
     assert list(read_log(vault, owner)) == before
     assert api_keys.owner_of(vault, recorded["api_key"]) == owner
@@ -103,12 +103,13 @@ def test_the_archive_opens(recorded):
     bucket, owner = open_bucket(recorded["archive"]), recorded["owner"]
     master_keys = MasterKeys(bytes.fromhex(recorded["master_key"]))
     opened = secret.read(bucket).unwrap(master_keys)
+    archive = vouching.open_with_master_key(bucket, master_keys, secret.read(bucket))
 
-    (name,) = bucket.names(segment.KEYS)
-    (wrapped,) = reading.read_key_file(bucket, name, opened).keys
+    (name,) = objects.names(bucket, objects.KEYS)
+    (wrapped,) = key_file.unseal(archive.read(name), opened).keys
     keyring = {wrapped.id: DataKey(wrapped.id, owner, wrapped.unwrap(master_keys))}
-    names = sorted(bucket.names(segment.SEGMENTS))
-    segments = [reading.read_segment(bucket, each, opened) for each in names]
+    names = sorted(objects.names(bucket, objects.SEGMENTS))
+    segments = [part for each in names for part in segment.unpack(archive.read(each), opened)]
     rows = [row for each in segments for stretch in each.runs for row in stretch.rows]
     assert all(row.is_intact(user_id_of(owner)) for row in rows)
     memories = [row.memory.open(keyring) for row in rows]

@@ -23,7 +23,7 @@ class Examiner:
     def __init__(self, engine, archive, master_keys, *backups):
         self.values, self._master_keys, self._data_keys = set(), master_keys, set()
         stored = msgspec.json.decode((archive / "root-secret.json").read_bytes())
-        fields = (msgspec.convert(each, bytes) for each in stored.values())
+        fields = (msgspec.convert(each, bytes) for each in list(stored.values())[:3])
         self._secrets = {master_keys.unwrap(*fields)}
         for each in (engine, *backups):
             self._read_database(each)
@@ -84,12 +84,14 @@ class Examiner:
 
     def _read_object(self, data):
         self.values.add(data)
-        if not data.startswith(b"moorlog") or data[7] > 2:
-            return
-        sealed = data[8:-32]
-        if data[7] == 2:
-            sealed, slots = msgspec.msgpack.decode(sealed)
-            self._note(slots)
+        if data.startswith(b"moorlog\x01"):
+            self._read_sealed(data[8:-32])
+        elif data.startswith(b"moorlog\x02"):
+            for sealed, slots in msgspec.msgpack.decode(data[8:-64])["parts"]:
+                self._note(slots)
+                self._read_sealed(sealed)
+
+    def _read_sealed(self, sealed):
         with suppress(Exception):  # the ledger's entries are public, and not sealed
             self._note(contents := msgspec.msgpack.decode(self._box.decrypt(sealed)))
             for user_id, _, master_key_id, wrapped, _ in contents.get("keys", []):

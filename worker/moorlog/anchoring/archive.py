@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from moorlog.anchoring.context import Context, clear_alarms, stall
-from moorlog.archive import ownership
+from moorlog.archive import ownership, secret
 from moorlog.archive.segment import Run, name_key_file
 from moorlog.archive.writing import MOST_RECORDS, take_records, write_segment
 from moorlog.crypto.hashes import owner_of
@@ -77,7 +77,7 @@ def _archive_page(db: Connection, context: Context, only: UUID | None, key_file:
     if not (spans or segment.record_count or new_names):
         return False
     # A database that `init` never saw names no deployment, so the settings must speak for it.
-    owner = None if segment.deployment else ownership.read(context.bucket)
+    owner = None if segment.deployment else ownership.read(secret.open_archive(db, context.bucket))
     if owner and owner.registry != str(context.program.registry):
         raise ownership.TakenError(owner)
     name = write_segment(db, context.bucket, segment, new_keys, new_names, key_file_name=key_file)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -20,6 +20,12 @@ from moorlog.errors import ArchiveError, InputError
 _RETRY_SECONDS = 5
 
 
+class Listed(NamedTuple):
+    name: str
+    size: int
+    version: str  # changes whenever the object is written
+
+
 class Bucket(Protocol):
     def create(self) -> None:
         """Make the archive's folder, if it is one. No other call does."""
@@ -29,10 +35,10 @@ class Bucket(Protocol):
 
     def get(self, name: str) -> bytes | None: ...
 
-    def delete(self, name: str) -> None:
-        """Only `moorlog reencrypt` deletes anything."""
+    def delete(self, *names: str) -> None:
+        """Only for objects whose successor is stored. One that is not there is no error."""
 
-    def names(self, folder: str) -> Iterator[str]:
+    def listing(self, folder: str) -> Iterator[Listed]:
         """The objects under a folder, in no set order."""
 
     def harmful_rules(self) -> dict[str, str]:
@@ -73,12 +79,12 @@ class _S3Bucket:
     def get(self, name: str) -> bytes | None:
         return _get(self._store, name)
 
-    def delete(self, name: str) -> None:
+    def delete(self, *names: str) -> None:
         with _reported():
-            self._store.delete(name)
+            self._store.delete(names)
 
-    def names(self, folder: str) -> Iterator[str]:
-        return _names(self._store, folder)
+    def listing(self, folder: str) -> Iterator[Listed]:
+        return _listing(self._store, folder)
 
     def harmful_rules(self) -> dict[str, str]:
         from moorlog.archive.lifecycle import harmful_rules  # it loads botocore, which is slow
@@ -115,13 +121,15 @@ class _Folder:
     def get(self, name: str) -> bytes | None:
         return _get(store, name) if (store := self._open()) else None
 
-    def delete(self, name: str) -> None:
+    def delete(self, *names: str) -> None:
         with _reported():
-            (self._root / name).unlink(missing_ok=True)
-            _flush((self._root / name).parent)
+            for name in names:
+                (self._root / name).unlink(missing_ok=True)
+            for folder in filter(Path.exists, {(self._root / name).parent for name in names}):
+                _flush(folder)
 
-    def names(self, folder: str) -> Iterator[str]:
-        return _names(store, folder) if (store := self._open()) else iter(())
+    def listing(self, folder: str) -> Iterator[Listed]:
+        return _listing(store, folder) if (store := self._open()) else iter(())
 
     def harmful_rules(self) -> dict[str, str]:
         return {}
@@ -137,10 +145,12 @@ def _get(store: ObjectStore, name: str) -> bytes | None:
     return None
 
 
-def _names(store: ObjectStore, folder: str) -> Iterator[str]:
+def _listing(store: ObjectStore, folder: str) -> Iterator[Listed]:
     with _reported():
         for page in store.list(folder, chunk_size=1000):
-            yield from (each["path"] for each in page)
+            for each in page:
+                version = each["e_tag"] or each["last_modified"].isoformat()
+                yield Listed(each["path"], each["size"], version)
 
 
 def _flush(path: Path) -> Path:

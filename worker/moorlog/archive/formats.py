@@ -16,6 +16,7 @@ T = TypeVar("T")
 SECRET_NAME = "root-secret.json"
 CLAIM_NAME = "deployment.json"
 ERASURE_KEY_NAME = "erasure-key.json"
+VOUCHED_NAME = "vouched-0.1"
 
 
 class _Array(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -120,32 +121,45 @@ class Segment(msgspec.Struct, frozen=True):
 
 
 class KeyList(msgspec.Struct, frozen=True):
-    """The sealed part of a key file. In version 1 it is the whole."""
+    """The sealed part of a key file."""
 
     keys: list[DataKey]
     names: list[Name] = []
     memory_keys: list[MemoryKey] = []
 
 
-class KeyFile(_Array, frozen=True):
-    sealed: bytes
-    slots: dict[bytes, bytes]  # by tag, the ciphertext of each name and memory key in the list
+class Part(_Array, frozen=True):
+    """A sealed `Segment` or `KeyList`, or some of the ledger's entries."""
+
+    body: bytes
+    slots: dict[bytes, bytes] = {}  # by tag, the ciphertext of each name and memory key in a list
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """What a signed object holds. A pack has many parts."""
+
+    parts: list[Part]
+    replaces: list[str] = []  # the names of all the objects that were packed into this one
+    is_old: bool = False  # release 0.1 wrote one of its parts, or encrypted a memory in one
 
 
 class ErasureKey(msgspec.Struct, frozen=True):
     public_key: bytes
+    signature: bytes
 
 
 class RootSecret(msgspec.Struct, frozen=True):
     master_key_id: bytes
     wrapped: bytes
     archive_public_key: bytes
+    signing_check: bytes = b""
+    replica_check: bytes = b""
 
 
 class Claim(msgspec.Struct, frozen=True):
     deployment: Deployment
-    checksum: int  # of the rest, or else one flipped bit would hand the archive to a stranger
-    earlier: list[Deployment] = []  # those that `moorlog reanchor` has left, the oldest first
+    earlier: list[Deployment]  # those that `moorlog reanchor` has left, the oldest first
+    signature: bytes
 
 
 def convert(value: Any, shape: type[T]) -> T:

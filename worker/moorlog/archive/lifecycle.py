@@ -9,9 +9,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.session import Session
 from obstore.store import S3Store
 
-from moorlog.archive.formats import CLAIM_NAME, SECRET_NAME
-from moorlog.archive.ledger import LEDGER
-from moorlog.archive.segment import KEYS, SEGMENTS
+from moorlog.archive.formats import CLAIM_NAME, ERASURE_KEY_NAME, SECRET_NAME, VOUCHED_NAME
+from moorlog.archive.objects import FOLDERS
 from moorlog.errors import ArchiveError
 
 # Any other class is taken to need a restore request before a read, as GLACIER and DEEP_ARCHIVE do.
@@ -59,8 +58,9 @@ def _applies(rule: Mapping[str, Any], root: str) -> bool:
     selection = rule.get("Filter", rule)
     selection = selection.get("And", selection)
     prefix = selection.get("Prefix", "")
-    folders = (f"{each}/" for each in (SEGMENTS, KEYS, LEDGER))
-    ours = (root + each for each in (*folders, SECRET_NAME, CLAIM_NAME))
+    folders = (f"{each}/" for each in FOLDERS)
+    files = SECRET_NAME, CLAIM_NAME, ERASURE_KEY_NAME, VOUCHED_NAME
+    ours = (root + each for each in (*folders, *files))
     return (
         rule["Status"] == "Enabled"
         and not (selection.get("Tag") or selection.get("Tags"))  # the archive's objects have none

@@ -9,8 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from moorlog.archive import formats
-from moorlog.archive.bucket import Bucket
-from moorlog.crypto.hashes import checksum
+from moorlog.archive.objects import Archive
 from moorlog.errors import ArchiveError
 from moorlog.store.deployment import Deployment
 
@@ -33,39 +32,39 @@ class LeftError(ArchiveError):
         )
 
 
-def read(bucket: Bucket) -> Deployment | None:
-    """None if the claim is damaged or missing. Release 0.1 wrote none."""
-    return claimed[-1] if (claimed := read_all(bucket)) else None
+def read(archive: Archive) -> Deployment | None:
+    """None if the claim is damaged, forged or missing. Release 0.1 wrote none."""
+    return claimed[-1] if (claimed := read_all(archive)) else None
 
 
-def read_all(bucket: Bucket) -> list[Deployment]:
+def read_all(archive: Archive) -> list[Deployment]:
     """The registries that the archive has left, the oldest first, and then its present one."""
     with suppress(msgspec.DecodeError, UnicodeError):
-        found = msgspec.json.decode(bucket.get(NAME) or b"", type=formats.Claim)
-        claimed = formats.convert([*found.earlier, found.deployment], list[Deployment])
-        if found == _claim_of(claimed):
-            return claimed
+        found = msgspec.json.decode(archive.bucket.get(NAME) or b"", type=formats.Claim)
+        claimed = [*found.earlier, found.deployment]
+        if archive.has_signed(NAME, msgspec.json.encode(claimed), found.signature):
+            return formats.convert(claimed, list[Deployment])
     return []
 
 
-def check(bucket: Bucket, here: Deployment) -> None:
-    if (claimed := read_all(bucket)) and claimed[-1] != here:
+def check(archive: Archive, here: Deployment) -> None:
+    if (claimed := read_all(archive)) and claimed[-1] != here:
         raise LeftError(here, claimed[-1]) if here in claimed else TakenError(claimed[-1])
 
 
-def claim(bucket: Bucket, here: Deployment, earlier: Sequence[Deployment]) -> None:
+def claim(archive: Archive, here: Deployment, earlier: Sequence[Deployment]) -> None:
     """Of two deployments that claim an archive at once, one is refused.
 
     A claim by one of the `earlier` registries is replaced, and so is one that forgets any of them.
     """
-    data = msgspec.json.encode(_claim_of([*earlier, here]))
-    bucket.put(NAME, data)
-    claimed = read_all(bucket)
+    archive.bucket.put(NAME, data := encode(archive, [*earlier, here]))
+    claimed = read_all(archive)
     if not claimed or (claimed[-1] in (*earlier, here) and len(claimed) <= len(earlier)):
-        bucket.put(NAME, data, replace=True)
-    check(bucket, here)
+        archive.bucket.put(NAME, data, replace=True)
+    check(archive, here)
 
 
-def _claim_of(claimed: Sequence[Deployment]) -> formats.Claim:
+def encode(archive: Archive, claimed: Sequence[Deployment]) -> bytes:
     *earlier, present = stored = formats.convert(claimed, list[formats.Deployment])
-    return formats.Claim(present, checksum(*map(msgspec.json.encode, stored)), earlier)
+    signature = archive.sign(NAME, msgspec.json.encode(stored))
+    return msgspec.json.encode(formats.Claim(present, earlier, signature))

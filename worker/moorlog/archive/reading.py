@@ -1,34 +1,43 @@
-"""Getting objects back from the archive. Without the root secret they are checked, not opened."""
+"""Reading many objects at once, since each request to a bucket mostly waits."""
 
-import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
-from moorlog.archive import key_file, segment
-from moorlog.archive.bucket import Bucket
-from moorlog.archive.segment import Segment
-from moorlog.crypto.keys import RootSecret
-from moorlog.errors import DamageError
+from moorlog.archive.bucket import Listed
+from moorlog.archive.objects import ForeignError
 
-_OURS = re.compile(r".+-[0-9a-f]{64}")
+T = TypeVar("T")
 
+THREADS = 8
 
-def names(bucket: Bucket, folder: str) -> Iterator[str]:
-    """Leaves out what others put there, such as a console's marker for a folder."""
-    return filter(_OURS.fullmatch, bucket.names(folder))
-
-
-def read_segment(bucket: Bucket, name: str, secret: RootSecret | None) -> Segment | None:
-    data = get(bucket, name)
-    if not segment.is_intact(name, data):
-        raise DamageError("it is corrupt: it does not match the hash in its name")
-    return segment.unpack(data, secret) if secret else None
+_BYTES_AHEAD = 16 * 1024 * 1024
+_OBJECTS_AHEAD = 4 * THREADS
+_LARGEST = 256 * 1024 * 1024  # far beyond any that Moorlog writes
 
 
-def read_key_file(bucket: Bucket, name: str, secret: RootSecret) -> key_file.KeyFile:
-    return key_file.unpack(get(bucket, name), secret)
+def in_parallel(
+    read: Callable[[str], T], objects: Iterable[Listed]
+) -> Iterator[tuple[Listed, Future[T]]]:
+    """Each object, in the order given, and what came of `read`. Memory stays bounded."""
 
+    def read_unless_huge(each: Listed) -> T:
+        if each.size > _LARGEST:
+            raise ForeignError("it is larger than any object of an archive")
+        return read(each.name)
 
-def get(bucket: Bucket, name: str) -> bytes:
-    if (data := bucket.get(name)) is None:
-        raise DamageError("it is missing")
-    return data
+    ahead: deque[tuple[Listed, Future[T]]] = deque()
+    held = 0
+    threads = ThreadPoolExecutor(THREADS)
+    try:
+        for each in objects:
+            while ahead and (len(ahead) >= _OBJECTS_AHEAD or held + each.size > _BYTES_AHEAD):
+                held -= ahead[0][0].size
+                yield ahead.popleft()
+            ahead.append((each, threads.submit(read_unless_huge, each)))
+            held += each.size
+        while ahead:
+            yield ahead.popleft()
+    finally:
+        threads.shutdown(cancel_futures=True)

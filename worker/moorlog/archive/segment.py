@@ -1,9 +1,9 @@
-"""The archive's objects: what they hold, how they are encrypted, and what they are called.
+"""Segments: what they hold, and how they and the key files are encrypted.
 
 They are encrypted to a public key. The worker can write them; only the master key opens them.
 """
 
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from os import urandom
 from typing import TypeVar
@@ -13,8 +13,11 @@ from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
 from moorlog.archive import formats
+from moorlog.archive.formats import Contents, Part
+from moorlog.archive.objects import KEYS, SEGMENTS, ForeignError, new_stem, stem_of
+from moorlog.archive.well_formed import is_well_formed
 from moorlog.crypto.keys import RootSecret
-from moorlog.errors import DamageError, MoorlogError
+from moorlog.errors import DamageError
 from moorlog.proof.tree import Span
 from moorlog.store.api_keys import ApiKey
 from moorlog.store.batches import Finalized
@@ -23,17 +26,9 @@ from moorlog.store.memories import Row
 from moorlog.store.suspensions import Suspension
 from moorlog.store.tenants import Tenant
 
-SEGMENTS = "segments"
-KEYS = "keys"
+MALFORMED = "it decrypts, but what it holds is malformed"
 
-_MAGIC = b"moorlog"
-_DIGEST_SIZE = 32
-
-T = TypeVar("T")
-
-
-class ForeignError(DamageError):
-    """An object that another deployment wrote. That is damage only where one of ours should be."""
+T = TypeVar("T", bound=msgspec.Struct)
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -75,70 +70,44 @@ def private_key(secret: RootSecret) -> PrivateKey:
     return PrivateKey(secret.key("archive key"))
 
 
-def pack(segment: Segment, public_key: bytes) -> bytes:
-    return frame(1, seal(formats.convert(segment, formats.Segment), public_key))
+def pack(segments: Sequence[Segment], public_key: bytes) -> Contents:
+    parts = [Part(seal(formats.convert(each, formats.Segment), public_key)) for each in segments]
+    rows = (row for each in segments for run in each.runs for row in run.rows)
+    return Contents(parts, is_old=any(row.memory.version == 1 for row in rows))
 
 
-def unpack(data: bytes, secret: RootSecret) -> Segment:
-    _, sealed = unframe(data, newest_version=1)
-    return formats.convert(unseal(sealed, formats.Segment, secret), Segment)
-
-
-def frame(version: int, payload: bytes) -> bytes:
-    body = _MAGIC + bytes([version]) + payload
-    return body + sha256(body).digest()
-
-
-def unframe(data: bytes, newest_version: int) -> tuple[int, bytes]:
-    """The version and the payload. The hash is for `is_whole` to check."""
-    version = int.from_bytes(data[len(_MAGIC) : len(_MAGIC) + 1])
-    if not data.startswith(_MAGIC) or not 1 <= version <= newest_version:
-        raise DamageError("it is damaged, or was written by a newer release")
-    return version, data[len(_MAGIC) + 1 : -_DIGEST_SIZE]
-
-
-def is_whole(data: bytes) -> bool:
-    """Needs no key, and no hash in the name: a key file has none of its own."""
-    return data.endswith(sha256(memoryview(data)[:-_DIGEST_SIZE]).digest())
+def unpack(contents: Contents, secret: RootSecret) -> list[Segment]:
+    """One, or all those of a pack in their order."""
+    stored = unseal_parts(contents, formats.Segment, secret)
+    return [formats.convert(each, Segment) for each in stored]
 
 
 def seal(contents: msgspec.Struct, public_key: bytes) -> bytes:
     return SealedBox(PublicKey(public_key)).encrypt(msgspec.msgpack.encode(contents))
 
 
-def unseal(sealed: bytes, shape: type[T], secret: RootSecret) -> T:
-    try:
-        plain = SealedBox(private_key(secret)).decrypt(sealed)
-    except CryptoError:
-        raise ForeignError("it is sealed to another deployment's key") from None
-    try:
-        return msgspec.msgpack.decode(plain, type=shape)
-    except msgspec.DecodeError:
-        raise MoorlogError(
-            "an archive object decrypts, but is not in this release's format"
-        ) from None
-
-
-def name_segment(data: bytes, replaced: str | None = None) -> str:
-    """Names sort by time, and end in the segment's SHA-256, so checking one needs no key."""
-    return _name(SEGMENTS, sha256(data).hexdigest(), replaced)
+def unseal_parts(contents: Contents, shape: type[T], secret: RootSecret) -> Iterator[T]:
+    """What release 0.1 left may be anyone's work, so it is checked before Postgres is given it."""
+    box = SealedBox(private_key(secret))
+    for part in contents.parts:
+        try:
+            found = msgspec.msgpack.decode(box.decrypt(part.body), type=shape)
+        except CryptoError:
+            raise ForeignError("it is sealed to another deployment's key") from None
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            if not contents.is_old:
+                raise DamageError("it was written by a newer release") from None
+            raise ForeignError(MALFORMED) from None
+        if contents.is_old and not is_well_formed(found):
+            raise ForeignError(MALFORMED)
+        yield found
 
 
 def name_key_file(replaced: str | None = None) -> str:
     """The one that comes with the successor of a `replaced` segment always gets the same name."""
-    return _name(KEYS, sha256(replaced.encode() if replaced else urandom(32)).hexdigest(), replaced)
-
-
-def is_intact(segment_name: str, data: bytes) -> bool:
-    return segment_name.endswith(sha256(data).hexdigest())
+    stem = old_key_file_name(stem_of(replaced)) if replaced else new_stem(KEYS)
+    return f"{stem}-{sha256(replaced.encode() if replaced else urandom(32)).hexdigest()}"
 
 
 def old_key_file_name(segment_name: str) -> str:
     return KEYS + segment_name.removeprefix(SEGMENTS)
-
-
-def _name(folder: str, ending: str, replaced: str | None) -> str:
-    time = f"/{datetime.now(UTC):%Y/%m/%d/%H%M%S.%f}"
-    if replaced:
-        time = replaced.removeprefix(SEGMENTS).rpartition("-")[0]
-    return f"{folder}{time}-{ending}"

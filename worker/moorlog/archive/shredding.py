@@ -13,6 +13,8 @@ from sqlalchemy import Connection
 
 from moorlog.archive import erasure_key, key_file, secret
 from moorlog.archive.bucket import Bucket
+from moorlog.archive.objects import AbsentError, Archive
+from moorlog.archive.reading import THREADS
 from moorlog.crypto.hashes import key_tag
 from moorlog.crypto.orders import MOST_LEAVES, Order
 from moorlog.errors import DamageError
@@ -21,32 +23,31 @@ from moorlog.store import key_places, orders
 log = structlog.get_logger()
 
 _ORDERS_AT_ONCE = 200
-_THREADS = 8
 
 
 def shred(db: Connection, bucket: Bucket, only: UUID | None = None, *, waits: bool) -> bool:
     """Carry out a page of the orders that are ready. Returns whether there may be more."""
     if not (orders.ready(db, 1, only) and key_places.lock_files(db, waits=waits)):
         return False
-    secret.public_key(db, bucket)
+    archive = secret.open_archive(db, bucket)
     page = orders.ready(db, _ORDERS_AT_ONCE, only)
-    signed, begun = _authenticated(db, bucket, page), key_places.begun_files(db)
+    signed, begun = _authenticated(db, archive, page), key_places.begun_files(db)
     taken, tags = _share_out(db, signed, begun)
 
     absent, faults = set(), {}
 
     def destroy(name: str) -> None:
         try:
-            if (data := bucket.get(name)) is None:
-                absent.add(name)
-            elif changed := key_file.without(data, tags[name]):
-                bucket.put(name, changed, replace=True)
+            if changed := key_file.without(archive.read(name), tags[name]):
+                archive.put(name, changed, replace=True)
+        except AbsentError:
+            absent.add(name)
         except DamageError as error:
             faults[name] = f"{name} can't be rewritten: {error}"
 
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadPoolExecutor(THREADS) as threads:
         list(threads.map(destroy, tags))
-    secret.public_key(db, bucket)  # again: a file on a volume that has gone only looks absent
+    secret.open_archive(db, bucket)  # again: a file on a volume that has gone only looks absent
 
     for name in filter(begun.get, absent):
         key_places.end_file(db, name)
@@ -58,8 +59,8 @@ def shred(db: Connection, bucket: Bucket, only: UUID | None = None, *, waits: bo
     return len(page) == _ORDERS_AT_ONCE or len(taken) < len(signed)
 
 
-def _authenticated(db: Connection, bucket: Bucket, page: Mapping[int, Order]) -> dict[int, Order]:
-    trusted = erasure_key.read(bucket) or b""
+def _authenticated(db: Connection, archive: Archive, page: Mapping[int, Order]) -> dict[int, Order]:
+    trusted = erasure_key.read(archive) or b""
     signed = {each: order for each, order in page.items() if order.is_signed_by(trusted)}
     for order_id in page.keys() - signed.keys():
         _fail(db, order_id, f"an order is not signed by the archive's {erasure_key.NAME}")

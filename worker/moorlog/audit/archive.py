@@ -1,15 +1,20 @@
-"""Reading the whole archive into the scratch tables, one object at a time."""
+"""Reading the archive into the scratch tables."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache, partial
-from itertools import chain, count
+from functools import cache, lru_cache
+from itertools import count
 from uuid import UUID
 
 from msgspec.structs import astuple
 
-from moorlog.archive import key_file, ownership, reading
-from moorlog.archive.segment import KEYS, SEGMENTS, ForeignError, Run, old_key_file_name
+from moorlog.archive import key_file, ownership, segment
+from moorlog.archive.bucket import Listed
+from moorlog.archive.formats import Contents
+from moorlog.archive.objects import KEYS, SEGMENTS, Archive, ForeignError, listing
+from moorlog.archive.reading import in_parallel
+from moorlog.archive.segment import Run, Segment, old_key_file_name
 from moorlog.audit.guesses import nearby_owner, parse_owner
 from moorlog.audit.rows import key_fault
 from moorlog.audit.session import Session
@@ -23,7 +28,7 @@ from moorlog.errors import DamageError
 from moorlog.store import deployment, earlier, segments
 from moorlog.store.deployment import Deployment
 from moorlog.store.scratch import erasures, findings, objects, tables
-from moorlog.store.scratch.tables import CopyBuffer
+from moorlog.store.scratch.tables import CopyBuffers
 from moorlog.store.tenants import Tenant
 
 _OBJECTS_AT_ONCE = 500
@@ -36,22 +41,27 @@ class ArchiveReader:
     """
 
     def __init__(
-        self, session: Session, here: Deployment, secret: RootSecret | None, keep_contents: bool
+        self,
+        session: Session,
+        signed: Archive,
+        here: Deployment,
+        secret: RootSecret | None,
+        keep_contents: bool,
     ) -> None:
-        self.here = here
+        self.signed, self.here = signed, here
         # Those that the segments name. `here` stands for the registries that it has left, too.
         self.writers: set[Deployment] = set()
-        self._session, self._db, self._bucket = session, session.db, session.site.bucket
+        self._session, self._db, self._rows = session, session.db, CopyBuffers(session.db)
         self.secret, self._keep_contents = secret, keep_contents
         self._run_numbers = count()
-        self._holders_of = cache(partial(objects.holders_of, self._db))
-        self._claimed = ownership.read_all(self._bucket)
+        self._holders_of = cache(self._find_holders)
+        self._claimed = ownership.read_all(signed)
         self.earlier = self._find_earlier()
 
     def read_listed(self) -> None:
         db = self._db
         with db.begin():
-            objects.add(db, chain(*(reading.names(self._bucket, at) for at in (SEGMENTS, KEYS))))
+            objects.add(db, listing(self.signed.bucket, SEGMENTS, KEYS))
             total = objects.add_expected(db)
         for done in range(0, total, _OBJECTS_AT_ONCE):
             with db.begin():
@@ -68,9 +78,7 @@ class ArchiveReader:
         objects.drop_what_is_not_ours(self._db)
         for name in erasures.suspect_files(self._db):
             with suppress(DamageError):
-                erasures.keep_slots(
-                    self._db, name, key_file.tags_in(reading.get(self._bucket, name))
-                )
+                erasures.keep_slots(self._db, name, key_file.tags_in(self.signed.read(name)))
 
     def _find_earlier(self) -> list[Deployment]:
         """The registries that `here` has left. Postgres and the archive each have a list."""
@@ -98,82 +106,89 @@ class ArchiveReader:
             raise WrongClusterError(f"this archive is anchored to {owner}, not to {self.here}")
 
     def _read_some(self, done: int, total: int) -> None:
-        for number, name in enumerate(objects.unread(self._db, _OBJECTS_AT_ONCE), done + 1):
-            fault = None
-            try:
-                (self._read_key_file if name.startswith(KEYS) else self._read_segment)(name)
-            except ForeignError as error:
-                if segments.has(self._db, name):  # so something has replaced our own
-                    fault = str(error)
-                else:
-                    objects.mark_foreign(self._db, [name, old_key_file_name(name)], str(error))
-            except DamageError as error:
-                fault = str(error)
-            objects.mark_read(self._db, name, fault)
+        page = map(Listed._make, objects.unread(self._db, _OBJECTS_AT_ONCE))
+        outcomes = []
+        for number, (each, reading) in enumerate(in_parallel(self.signed.read, page), done + 1):
+            outcomes.append((each.name, *self._take_in(each.name, reading)))
             self._session.on_progress("Reading the archive", number, total)
+        self._rows.flush()
+        objects.mark_read(self._db, outcomes)
 
-    def _read_key_file(self, name: str) -> None:
-        data = reading.get(self._bucket, name)
-        with CopyBuffer(self._db, "slots") as slots:
-            if self.secret is None:
-                for tag in key_file.tags_in(data):
-                    slots.add(name, tag, None, None, None, None)
-                return
-            file = key_file.unpack(data, self.secret)
-            for held in file.memory_keys:
-                if is_sound(held.data_key_id, held.wrapped):
-                    slots.add(name, key_tag(held.user_id, held.leaf_hash), *held)
-        with CopyBuffer(self._db, "archived_keys") as keys:
-            for key in file.keys:
-                keys.add(name, not key_fault(key, self._session.site.master_keys), *astuple(key))
-        with CopyBuffer(self._db, "archived_names") as names:
-            for each in file.names:
-                if each.encrypted is None or self._decrypts(each):
-                    names.add(name, key_file.user_of(each), *astuple(each))
+    def _take_in(self, name: str, reading: Future[Contents]) -> tuple[str | None, bool]:
+        """Returns what is wrong with the object, and whether it is from release 0.1."""
+        try:
+            contents = reading.result()
+            if name.startswith(KEYS):
+                self._add_key_file(name, contents)
+            elif self.secret:
+                self._add_segments(name, segment.unpack(contents, self.secret))
+        except DamageError as error:
+            # A foreign one under a name of ours means that something has replaced our own.
+            if not isinstance(error, ForeignError) or segments.has(self._db, name):
+                return str(error), False
+            objects.mark_foreign(self._db, [name], str(error))
+            return None, False
+        return None, contents.is_old
+
+    def _add_key_file(self, name: str, contents: Contents) -> None:
+        slots, master_keys = self._rows["slots"], self._session.site.master_keys
+        if self.secret is None:
+            for tag in key_file.tags_in(contents):
+                slots.add(name, tag, None, None, None, None)
+            return
+        file = key_file.unseal(contents, self.secret)
+        for held in file.memory_keys:
+            if is_sound(held.data_key_id, held.wrapped):
+                slots.add(name, key_tag(held.user_id, held.leaf_hash), *held)
+        for key in file.keys:
+            self._rows["archived_keys"].add(name, not key_fault(key, master_keys), *astuple(key))
+        for each in file.names:
+            if each.encrypted is None or self._decrypts(each):
+                self._rows["archived_names"].add(name, key_file.user_of(each), *astuple(each))
 
     def _decrypts(self, record: Tenant | Name) -> bool:
         return self.secret is not None and decrypts(record, self.secret)
 
-    def _read_segment(self, name: str) -> None:
-        if (segment := reading.read_segment(self._bucket, name, self.secret)) is None:
-            return
-        batches: dict[str, Iterable[Sequence[object]]]
-        batches = {"archived_batches": map(astuple, segment.batches)}
-        if (writer := segment.deployment) in self.earlier:
-            left, writer = self.earlier.index(writer), self.here
-            batches = {"archived_earlier_batches": ((left, *astuple(b)) for b in segment.batches)}
-        if writer:
-            self.writers.add(writer)
-            if writer != self.here:
-                raise ForeignError(f"it is from another deployment, with {writer}")
+    def _add_segments(self, name: str, parts: Sequence[Segment]) -> None:
+        named = {each.deployment for each in parts if each.deployment}
+        self.writers |= (writers := {self.here if it in self.earlier else it for it in named})
+        for writer in writers - {self.here}:
+            why = f"it is from another deployment, with {writer}"
+            its_keys = {each.key_file or old_key_file_name(name) for each in parts}
+            objects.mark_foreign(self._db, its_keys, why)
+            raise ForeignError(why)
+        are_owners_known = True
+        for each in parts:
+            self._add_records(name, each)
+            for run in each.runs:
+                if user_id := self._user_of(run):
+                    self._add_run(name, user_id, run)
+                are_owners_known &= user_id is not None
+        if not are_owners_known:
+            raise DamageError("it holds memories of no owner or data key that is known")
 
-        objects.note_key_file(self._db, name, segment.key_file or old_key_file_name(name))
-        user_ids = [self._user_of(each) for each in segment.runs]
-        with CopyBuffer(self._db, "copies") as copies, CopyBuffer(self._db, "runs") as runs:
-            for each, user_id, number in zip(
-                segment.runs, user_ids, self._run_numbers, strict=False
-            ):
-                if user_id is None:
-                    continue
-                owner, named = nearby_owner(user_id, each.owner), parse_owner(each.owner)
-                names = owner and str(owner), str(named) if named and named != owner else None
-                runs.add(
-                    number, name, user_id, *names, *each.span, each.root_before, each.root_after
-                )
-                for row in each.rows:
-                    objects.add_copy(copies, number, user_id, row, whole=self._keep_contents)
+    def _add_run(self, name: str, user_id: UUID, run: Run) -> None:
+        number, owners = next(self._run_numbers), _owners_of(user_id, run.owner)
+        ends = *run.span, run.root_before, run.root_after
+        self._rows["runs"].add(number, name, user_id, *owners, *ends)
+        for row in run.rows:
+            objects.add_copy(self._rows["copies"], number, user_id, row, whole=self._keep_contents)
+
+    def _add_records(self, name: str, part: Segment) -> None:
+        batches: dict[str, Iterable[Sequence[object]]]
+        batches = {"archived_batches": map(astuple, part.batches)}
+        if part.deployment in self.earlier:
+            left = self.earlier.index(part.deployment)
+            batches = {"archived_earlier_batches": ((left, *astuple(b)) for b in part.batches)}
         for table, records in {
             **batches,
-            "archived_api_keys": ((name, *astuple(key)) for key in segment.api_keys),
-            "archived_suspensions": map(astuple, segment.suspensions),
-            "archived_tenants": map(astuple, filter(self._decrypts, segment.tenants)),
-            "archived_write_offs": ((lost,) for lost in segment.writes_off),
+            "archived_api_keys": ((name, *astuple(key)) for key in part.api_keys),
+            "archived_suspensions": map(astuple, part.suspensions),
+            "archived_tenants": map(astuple, filter(self._decrypts, part.tenants)),
+            "archived_write_offs": ((lost,) for lost in part.writes_off),
         }.items():
-            with CopyBuffer(self._db, table) as buffer:
-                for record in records:
-                    buffer.add(*record)
-        if None in user_ids:
-            raise DamageError("it holds memories of no owner or data key that is known")
+            for record in records:
+                self._rows[table].add(*record)
 
     def _user_of(self, run: Run) -> UUID | None:
         """Release 0.1 could name the wrong owner. A row's checksum covers the right user's id."""
@@ -183,3 +198,14 @@ class ArchiveReader:
         if named and row.is_intact(user_id := user_id_of(named)):
             return user_id
         return next(filter(row.is_intact, self._holders_of(row.memory.data_key_id)), None)
+
+    def _find_holders(self, key_id: int) -> Sequence[UUID]:
+        self._rows.flush()
+        return objects.holders_of(self._db, key_id)
+
+
+@lru_cache(maxsize=10_000)
+def _owners_of(user_id: UUID, stored: str) -> tuple[str | None, str | None]:
+    """The user's true owner if it can be found, and the one that a run names if that is another."""
+    owner, named = nearby_owner(user_id, stored), parse_owner(stored)
+    return str(owner) if owner else None, str(named) if named and named != owner else None

@@ -5,13 +5,15 @@ can hold several branches of the ledger. Only a Merkle root shows which of them 
 """
 
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from uuid import UUID
 
 from sqlalchemy import Connection
 
 from moorlog.anchoring.cluster import WRONG_KIND
 from moorlog.archive import ledger as archived
+from moorlog.archive.objects import Archive, ForeignError
+from moorlog.archive.reading import in_parallel
 from moorlog.audit.session import Session, Site
 from moorlog.chain import reading
 from moorlog.chain.errors import NoAnswerError
@@ -23,7 +25,7 @@ from moorlog.proof.tree import EMPTY_TIP, Frontier, Tip, in_rows
 from moorlog.store import tiles
 from moorlog.store.deployment import Deployment
 from moorlog.store.ledger import commits, entries, maps, state
-from moorlog.store.scratch import findings, logs, tables
+from moorlog.store.scratch import findings, logs, objects, tables
 from moorlog.store.scratch import ledger as scratch
 from moorlog.store.scratch.tables import CopyBuffer
 
@@ -59,7 +61,9 @@ class TrueLedger:
         return self.final == self.seen.final and self.end.size >= self.seen.confirmed.size
 
 
-def examine_ledger(session: Session, here: Deployment, min_slot: int = 0) -> TrueLedger | None:
+def examine_ledger(
+    session: Session, archive: Archive, here: Deployment, min_slot: int = 0
+) -> TrueLedger | None:
     """Find the true ledger, and note each log's tip in it. None in a registry of accounts."""
     db = session.db
     seen = read_tips(session, min_slot)
@@ -71,7 +75,7 @@ def examine_ledger(session: Session, here: Deployment, min_slot: int = 0) -> Tru
     if seen is None:
         return None
     with db.begin():
-        corrupt = _read_archive(session, here)
+        corrupt = _read_archive(session, archive, here)
         final, end, has_nodes = _choose(session, seen)
         _check_archive(db, corrupt, end.size >= seen.confirmed.size)
         scratch.note_tips(db, final.size)
@@ -128,21 +132,23 @@ def history(site: Site, since: int, min_slot: int) -> list[PastCommit]:
         return []
 
 
-def _read_archive(session: Session, here: Deployment) -> list[str]:
+def _read_archive(session: Session, archive: Archive, here: Deployment) -> list[str]:
     """Returns the names of the objects that are corrupt."""
-    db, bucket, corrupt = session.db, session.site.bucket, []
+    db, corrupt, numbers = session.db, [], count()
+    listed = archived.listing(archive.bucket, here)
     with CopyBuffer(db, "ledger_parts") as parts, CopyBuffer(db, "archived_entries") as copies:
-        for number, name in enumerate(archived.names(bucket, here)):
-            session.on_progress("Reading the ledger", number, 0)
+        for done, (each, found) in enumerate(in_parallel(archive.read, listed)):
+            session.on_progress("Reading the ledger", done, 0)
             try:
-                part = archived.read_part(bucket, name)
+                for part, number in zip(archived.unpack(found.result()), numbers, strict=False):
+                    ends = part.from_count, part.root_before, part.to_count, part.root
+                    parts.add(number, *ends, part.start, len(part.entries))
+                    for row in entries.as_rows(part.start, part.entries):
+                        copies.add(number, *row)
+            except ForeignError as error:
+                objects.add_foreign(db, each.name, str(error))
             except DamageError:
-                corrupt.append(name)
-                continue
-            ends = part.from_count, part.root_before, part.to_count, part.root
-            parts.add(number, *ends, part.start, len(part.entries))
-            for row in entries.as_rows(part.start, part.entries):
-                copies.add(number, *row)
+                corrupt.append(each.name)
     scratch.note_archived(db)
     return corrupt
 

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from moorlog.anchoring.cluster import expect_cluster
 from moorlog.archive import erasure_key, ownership
+from moorlog.archive.objects import Archive
 from moorlog.audit import accounts, warnings
 from moorlog.audit.archive import ArchiveReader
 from moorlog.audit.ledger import TrueLedger, catch_up, examine_ledger
@@ -66,7 +67,11 @@ def audit(site: Site, on_progress: OnProgress | None = None) -> Report:
 
 
 def examine(
-    session: Session, *, keep_contents: bool = False, without_chain: Deployment | None = None
+    session: Session,
+    *,
+    keep_contents: bool = False,
+    without_chain: Deployment | None = None,
+    trust_unsigned: bool = False,
 ) -> tuple[ArchiveReader, TrueLedger | None]:
     """Fill the scratch tables afresh, the findings among them.
 
@@ -80,13 +85,14 @@ def examine(
         for place, fault in secrets.faults(master_keys):
             findings.add(db, "root_secret", fault, name=place)
     secret = secrets.choose(master_keys).unwrap(master_keys) if master_keys else None
+    signed = secrets.open_archive(site.bucket, master_keys, trust_unsigned=trust_unsigned)
     with db.begin():
-        if wrong := erasure_key_fault(db, site.bucket, secret):
+        if wrong := erasure_key_fault(db, signed, secret):
             findings.add(db, "root_secret", wrong, name=erasure_key.NAME)
     labeller, ledger = Labeller(secret) if secret else None, None
     if here := without_chain:
         check_logs(session, lambda page: None, labeller)
-    elif ledger := examine_ledger(session, here := _find_deployment(session)):
+    elif ledger := examine_ledger(session, signed, here := _find_deployment(session, signed)):
         check_logs(session, partial(catch_up, session, ledger), labeller)
     else:
         accounts.list_accounts(session)
@@ -94,7 +100,7 @@ def examine(
 
     # The snapshot is taken after the listing, and whatever it calls archived is then read too. So
     # whatever either side holds, the other has had the time to get.
-    archive = ArchiveReader(session, here, secret, keep_contents)
+    archive = ArchiveReader(session, signed, here, secret, keep_contents)
     archive.read_listed()
     with tables.snapshot(db):
         archive.read_expected()
@@ -105,9 +111,9 @@ def examine(
     return archive, ledger
 
 
-def _find_deployment(session: Session) -> Deployment:
+def _find_deployment(session: Session, archive: Archive) -> Deployment:
     """Refuses a database, or settings, from before a move to another registry."""
-    site, claimed = session.site, ownership.read_all(session.site.bucket)
+    site, claimed = session.site, ownership.read_all(archive)
     left = claimed[:-1]
     with session.db.begin():
         pinned = deployment.read(session.db)

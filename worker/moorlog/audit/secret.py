@@ -7,12 +7,19 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from moorlog.archive import erasure_key
+from moorlog.archive import erasure_key, vouching
 from moorlog.archive import secret as archived
 from moorlog.archive.bucket import Bucket
+from moorlog.archive.objects import Archive
 from moorlog.audit.guesses import flips
 from moorlog.crypto import orders
-from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedSecret, WrongMasterKeyError
+from moorlog.crypto.keys import (
+    MasterKeys,
+    RootSecret,
+    WorkerKeys,
+    WrappedSecret,
+    WrongMasterKeyError,
+)
 from moorlog.errors import ArchiveError, DamageError
 from moorlog.store import keys
 
@@ -25,11 +32,14 @@ class Secrets:
     ours: WrappedSecret | None
     theirs: WrappedSecret | None
     file: bytes | None
+    held: WorkerKeys | None  # in Postgres
 
     @classmethod
     def read(cls, db: Connection, bucket: Bucket) -> Self:
         file = bucket.get(archived.NAME)
-        return cls(keys.read_secret(db), archived.decode(file or b""), file)
+        return cls(
+            keys.read_secret(db), archived.decode(file or b""), file, keys.read_worker_keys(db)
+        )
 
     def faults(self, master_keys: MasterKeys | None) -> Iterator[tuple[str, str]]:
         """Where, and what. A rotation leaves the two wrapped differently for a moment."""
@@ -44,6 +54,42 @@ class Secrets:
             same_key = self.ours.archive_public_key == self.theirs.archive_public_key
             if not same_key or _is_one_wrapping(self.ours, self.theirs):
                 yield "root_secret", f"it differs from the archive's {archived.NAME}"
+                return
+        if self.ours and self.theirs:
+            yield from self._faults_of_worker_keys(self.ours, self.theirs, master_keys)
+
+    def open_archive(
+        self, bucket: Bucket, master_keys: MasterKeys | None, *, trust_unsigned: bool = False
+    ) -> Archive:
+        """Without the master key, signatures are checked if Postgres has the key that made them."""
+        copies = [copy for copy in (self.ours, self.theirs) if copy]
+        if master_keys:
+            return vouching.open_with_master_key(
+                bucket,
+                master_keys,
+                self.choose(master_keys),
+                *copies,
+                trust_unsigned=trust_unsigned,
+            )
+        held = self.held if self.held and archived.checks(self.file, self.held)[0] else None
+        return Archive(bucket, b"", held and held.signing)
+
+    def _faults_of_worker_keys(
+        self, ours: WrappedSecret, theirs: WrappedSecret, master_keys: MasterKeys | None
+    ) -> Iterator[tuple[str, str]]:
+        if self.held is None:
+            if ours.is_narrowed or theirs.is_narrowed:
+                yield "root_secret", "Postgres lacks the key that the workers sign with"
+        elif (
+            master_keys and opens(ours, master_keys) and ours.worker_keys(master_keys) != self.held
+        ):
+            yield "root_secret", "the keys that the workers sign and encrypt with are not its own"
+        else:
+            fits_signing, fits_replica = archived.checks(self.file, self.held)
+            if not fits_signing or (
+                ours.master_key_id == theirs.master_key_id and not fits_replica
+            ):
+                yield archived.NAME, "it does not fit the workers' keys in Postgres"
 
     def choose(self, master_keys: MasterKeys) -> WrappedSecret:
         """A copy that opens. Refuses a wrong master key, and another deployment's archive."""
@@ -70,10 +116,11 @@ def recency(copy: WrappedSecret, master_keys: MasterKeys) -> tuple[bool, int]:
     return copy.master_key_id == master_keys.current_id, len(copy.wrapped)
 
 
-def erasure_key_fault(db: Connection, bucket: Bucket, secret: RootSecret | None) -> str | None:
-    is_expected, found = keys.has_archived_erasure_key(db), erasure_key.read(bucket)
+def erasure_key_fault(db: Connection, archive: Archive, secret: RootSecret | None) -> str | None:
+    is_expected = keys.has_archived_erasure_key(db) and archive.signing_key
+    found = erasure_key.read(archive)
     if found is None:
-        return "it is missing or unreadable, so no worker can erase" if is_expected else None
+        return "it is missing, damaged or forged, so no worker can erase" if is_expected else None
     return "it is not this deployment's" if secret and found != orders.public_key(secret) else None
 
 

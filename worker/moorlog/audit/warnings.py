@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from moorlog.anchoring.cluster import read_balances
+from moorlog.audit.secret import Secrets
 from moorlog.audit.session import Session, Site
 from moorlog.chain import reading
 from moorlog.chain.packing import SIGNATURE_FEE
@@ -13,7 +14,9 @@ from moorlog.errors import ArchiveError
 from moorlog.store import attempts
 from moorlog.store.scratch import objects
 
-Kind = Literal["bucket_expiry", "foreign_object", "payer_low", "program_upgradeable"]
+Kind = Literal[
+    "bucket_expiry", "foreign_object", "payer_low", "program_upgradeable", "unsigned_archive"
+]
 
 _WARN_AT_DAYS = 3
 _NAMED_OBJECTS = 1_000
@@ -28,6 +31,13 @@ def risks(session: Session) -> Iterator[Risk]:
     yield from _payers(session)
     yield from _bucket(session.site)
     yield from _foreign_objects(session)
+    with session.db.begin():
+        secrets = Secrets.read(session.db, session.site.bucket)
+    if secrets.theirs and not (secrets.theirs.is_narrowed or secrets.held):
+        detail = (
+            "the archive is as release 0.1 left it, so a forgery would pass: run `moorlog init`"
+        )
+        yield Risk("unsigned_archive", detail)
     if authority := reading.read_upgrade_authority(session.site.gateway, session.site.program.id):
         detail = f"{authority} can still upgrade the program, and so change its rules"
         yield Risk("program_upgradeable", detail)

@@ -75,8 +75,9 @@ def initialise(settings: InitSettings | Settings, *, shared: bool = False) -> Pr
             starting.check(db, bucket, master_keys, here)
         kind = _provide_registry(gateway, program, settings, shared)
     with engine.begin() as db:
-        starting.start(db, bucket, master_keys, here)
         deployment.pin(db, here)
+    with engine.begin() as db:
+        starting.start(db, bucket, master_keys, here)
         if kind == "shared":
             ledger.start(db)
     engine.dispose()

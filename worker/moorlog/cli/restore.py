@@ -5,6 +5,7 @@ from itertools import chain, repeat
 import click
 import msgspec
 
+from moorlog.archive.objects import NOT_VOUCHED
 from moorlog.cli.audit import AuditSettings, open_site, print_findings, stages
 from moorlog.cli.terminal import json_option
 from moorlog.restore import restore as restoring
@@ -23,8 +24,14 @@ class _RestoreSettings(MasterKeySettings, AuditSettings):
     help="Go on without what is beyond repair and was never anchored. Its rows are kept in the "
     "table set_aside, and later memories move down.",
 )
+@click.option(
+    "--trust-unsigned",
+    is_flag=True,
+    help="Believe every object in the form of release 0.1, vouched for or not. Anyone who can "
+    "write to the bucket can forge one.",
+)
 @json_option
-def restore(set_aside: bool, as_json: bool) -> None:
+def restore(set_aside: bool, trust_unsigned: bool, as_json: bool) -> None:
     """Rebuild an empty, stale or damaged database from the archive and the chain.
 
     Also mends the archive from Postgres. Prints each index that moved, and exits 1 if anything is
@@ -38,12 +45,14 @@ def restore(set_aside: bool, as_json: bool) -> None:
 
     with open_site(_RestoreSettings.load()) as site, stages() as advance:
         on_move = print_json_move if as_json else _print_move
-        restored = restoring.restore(site, on_move, advance, set_aside=set_aside)
+        restored = restoring.restore(
+            site, on_move, advance, set_aside=set_aside, trust_unsigned=trust_unsigned
+        )
     if as_json:
         click.echo(next(leads).rstrip(b",") + b"]," + msgspec.json.encode(restored)[1:])
     else:
         print_findings(restored.audit)
-        click.echo(_summary(restored))
+        click.echo(_summary(restored) + _about_unsigned_objects(restored))
     raise SystemExit(0 if restored.audit.ok else 1)
 
 
@@ -62,3 +71,11 @@ def _summary(restored: Restored) -> str:
     if restored.started_archive:
         done += " The archive was missing, and has been written anew from Postgres."
     return f"Found: {found or 'commits that Postgres lacked'}.\n{done} {left}"
+
+
+def _about_unsigned_objects(restored: Restored) -> str:
+    if restored.vouched:
+        return f"\n{restored.vouched:,} unsigned objects were taken on trust, as release 0.1's."
+    if not restored.audit.ok and any(NOT_VOUCHED in it.detail for it in restored.audit.warnings):
+        return "\nIf release 0.1 did write the unsigned objects, run this with --trust-unsigned."
+    return ""

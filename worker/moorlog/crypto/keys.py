@@ -6,7 +6,7 @@ A data key wraps the key of each of its user's memories; `envelope.py` does that
 import hmac
 import os
 import secrets
-from typing import Self
+from typing import NamedTuple, Self
 from uuid import UUID
 
 import msgspec
@@ -42,6 +42,7 @@ class MasterKeys:
         self._ciphers = {self._id_of(key): AESGCM(derive(key, "wrapping key")) for key in held}
         # Not from the root secret, which a stolen master key would yield even after a rotation.
         self.session_keys = [derive(key, "session token") for key in held]
+        self._replica_keys = {self._id_of(key): derive(key, "replica") for key in held}
 
     def __contains__(self, master_key_id: bytes) -> bool:
         return master_key_id in self._ciphers
@@ -56,6 +57,9 @@ class MasterKeys:
             return self._cipher(master_key_id).decrypt(iv, ciphertext, bound_to)
         except (InvalidTag, ValueError):
             raise DamageError("a wrapped key is damaged: run `moorlog restore`") from None
+
+    def replica_key(self, master_key_id: bytes) -> bytes:
+        return self._replica_keys[master_key_id]
 
     def _cipher(self, master_key_id: bytes) -> AESGCM:
         if master_key_id not in self:
@@ -82,6 +86,10 @@ class RootSecret:
         keys = (stored[at : at + KEY_SIZE] for at in range(0, len(stored), KEY_SIZE))
         self._keys = dict(zip(_STORED_KEYS, keys, strict=True))
 
+    @property
+    def signing_key(self) -> bytes:
+        return self.key("archive signature")
+
     def key(self, purpose: str) -> bytes:
         if purpose not in self._keys:
             self._keys[purpose] = derive(self._keys["seed"], purpose)
@@ -90,6 +98,13 @@ class RootSecret:
     def digest(self, purpose: str, message: bytes) -> bytes:
         """A stable name for `message` that tells a reader of the database nothing."""
         return hmac.digest(self.key(purpose), message, "sha256")
+
+
+class WorkerKeys(NamedTuple):
+    """What the workers write the archive with. Neither opens a memory."""
+
+    signing: bytes
+    replica: bytes  # encrypts the blobs on Walrus
 
 
 class WrappedSecret(msgspec.Struct, frozen=True):
@@ -109,6 +124,22 @@ class WrappedSecret(msgspec.Struct, frozen=True):
     def unwrap(self, master_keys: MasterKeys) -> RootSecret:
         secret = master_keys.unwrap(self.master_key_id, self.wrapped, self.archive_public_key)
         return RootSecret(secret)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return len(self.wrapped) > IV_SIZE + 2 * KEY_SIZE
+
+    def narrowed(self, master_keys: MasterKeys) -> Self:
+        if self.is_narrowed:
+            return self
+        secret = self.unwrap(master_keys)
+        return self.wrap(secret, self.archive_public_key, master_keys, self.master_key_id)
+
+    def worker_keys(self, master_keys: MasterKeys) -> WorkerKeys | None:
+        """None for the secret as release 0.1 stored it: nobody has vouched for its archive."""
+        signing = self.unwrap(master_keys).signing_key
+        held = WorkerKeys(signing, master_keys.replica_key(self.master_key_id))
+        return held if self.is_narrowed else None
 
 
 class WrappedKey(msgspec.Struct, frozen=True):

@@ -1,6 +1,9 @@
 """Bundles for a registry that this deployment has left. They show the earlier time."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -8,7 +11,8 @@ from solders.pubkey import Pubkey
 
 from moorlog.anchoring.cluster import is_registry_of
 from moorlog.archive import ledger as archived
-from moorlog.archive.bucket import Bucket, open_bucket
+from moorlog.archive.bucket import open_bucket
+from moorlog.archive.objects import Archive
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.chain.reading import read_kind
@@ -25,6 +29,8 @@ from moorlog.store import earlier
 from moorlog.store.deployment import Deployment
 
 _LOST = "the archive has lost part of that registry's ledger"
+
+_PartKey = tuple[int, bytes]  # its first entry's index, and its batch's root
 
 
 def prove_earlier(
@@ -52,15 +58,25 @@ def prove_earlier(
     if not is_shared:
         return bundle
     checkpoint = Checkpoint(tag_of(program.registry, owner), batch.tip).encode()
-    return replace(
-        bundle, ledger=_prove_entry(open_bucket(vault.archive_url), old, checkpoint, tip)
-    )
+    archive = Archive(open_bucket(vault.archive_url), b"", vault.secret.signing_key)
+    return replace(bundle, ledger=_prove_entry(archive, old, checkpoint, tip))
 
 
-def _prove_entry(bucket: Bucket, old: Deployment, entry: bytes, onchain: Tip | None) -> LedgerProof:
+def _prove_entry(
+    archive: Archive, old: Deployment, entry: bytes, onchain: Tip | None
+) -> LedgerProof:
     """Only the archive still has that ledger, so it is read from its start."""
-    ledger, index, names = _find_entry(bucket, old, entry, onchain)
-    parts = (archived.read_part(bucket, name) for name in names)
+
+    @lru_cache(maxsize=1)
+    def read(name: str) -> dict[_PartKey, archived.Part]:
+        with suppress(DamageError):
+            return {(it.start, it.root): it for it in archived.unpack(archive.read(name))}
+        return {}
+
+    names = sorted(each.name for each in archived.listing(archive.bucket, old))
+    found = ((name, part) for name in names for part in read(name).values())
+    ledger, index, places = _find_entry(found, entry, onchain)
+    parts = (read(name)[key] for key, name in places)
     leaves = (hash_entry(each) for part in parts for _, each, _ in part.entries)
     path, hashes = tree.inclusion_spans(index, ledger.size), {}
     for span in sorted([*path, Span(index, index + 1)]):
@@ -77,22 +93,20 @@ def _prove_entry(bucket: Bucket, old: Deployment, entry: bytes, onchain: Tip | N
 
 
 def _find_entry(
-    bucket: Bucket, old: Deployment, entry: bytes, onchain: Tip | None
-) -> tuple[Tip, int, list[str]]:
+    parts: Iterable[tuple[str, archived.Part]], entry: bytes, onchain: Tip | None
+) -> tuple[Tip, int, list[tuple[_PartKey, str]]]:
     """The ledger as the entry's commit left it, the entry's index, and the objects up to there.
 
     The archive may also hold the entry in a batch that never landed. No batch follows such a one.
     """
     before: dict[Tip, Tip] = {}
-    objects: dict[Tip, dict[int, str]] = defaultdict(dict)
+    objects: dict[Tip, dict[_PartKey, str]] = defaultdict(dict)
     holders: dict[Tip, int] = {}
-    for name in sorted(archived.names(bucket, old)):
-        part = archived.read_part(bucket, name)
+    for name, part in parts:
         start, end = Tip(part.from_count, part.root_before), Tip(part.to_count, part.root)
         if start in holders:
             onchain = start
-            break
-        before[end], objects[end][part.start] = start, name
+        before[end], objects[end][part.start, part.root] = start, name
         if entry in (held := [each for _, each, _ in part.entries]):
             holders[end] = part.start + held.index(entry)
     if not holders:
@@ -101,4 +115,4 @@ def _find_entry(
     names = dict(objects[tip])
     while (tip := before[tip]) in before:
         names |= objects[tip]
-    return ledger, holders[ledger], [names[start] for start in sorted(names)]
+    return ledger, holders[ledger], sorted(names.items())

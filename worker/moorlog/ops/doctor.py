@@ -280,12 +280,12 @@ def _balance(parts: _Parts) -> str:
 @_check("Correct MOORLOG_ARCHIVE_URL, or the rights to it.", "schema")
 def _archive(parts: _Parts) -> str:
     _, bucket = parts.secret, open_bucket(ArchiveSettings.of(parts.variables).archive_url)
-    if (theirs := secret.read(bucket)) is None:
+    if (file := bucket.get(secret.NAME)) is None:
         detail = "it is missing or empty: this is not the archive that `init` wrote to"
         raise _NotOkError("failed", detail, secret.MissingError.REMEDY)
     with parts.engine.connect() as db:
-        secret.public_key(db, bucket)
-    secret.write(bucket, theirs)  # takes the right to write, yet leaves the object as it is
+        secret.open_archive(db, bucket)
+    bucket.put(secret.NAME, file)  # takes the right to write, yet leaves the object as it is
     return "this database's, and writable"
 
 

@@ -98,7 +98,8 @@ def move(site: Site, plan: Plan, on_progress: OnProgress | None = None) -> None:
             if deployment.read(session.db) != plan.left[-1]:
                 raise MoorlogError("another `moorlog reanchor` has moved the database meanwhile")
         _check_logs(session, plan.left[-1])
-        ownership.claim(site.bucket, plan.here, plan.left)
+        with session.db.begin():
+            ownership.claim(secret.open_unclaimed(session.db, site.bucket), plan.here, plan.left)
         session.on_progress("Setting the old batches aside", 0, 0)
         _switch(session, plan)
 
@@ -140,10 +141,10 @@ def _check_registry(site: Site, settings: SweepSettings) -> Kind:
 
 def _check_archive(site: Site, left: list[Deployment], here: Deployment) -> None:
     """It may have moved already, if an earlier run was killed just then."""
-    if secret.read(site.bucket) is None:
-        raise secret.MissingError
-    if ownership.read_all(site.bucket) != [*left, here]:
-        ownership.check(site.bucket, left[-1])
+    with site.engine.connect() as db:
+        archive = secret.open_unclaimed(db, site.bucket)
+    if ownership.read_all(archive) != [*left, here]:
+        ownership.check(archive, left[-1])
 
 
 def _price(site: Site, settings: SweepSettings, kind: Kind, logs: int) -> Cost:
@@ -170,7 +171,7 @@ def _price(site: Site, settings: SweepSettings, kind: Kind, logs: int) -> Cost:
 def _check_logs(session: Session, old: Deployment) -> None:
     """The new registry takes each log's root on trust, so the archive must vouch for it."""
     archive, _ = examine(session, without_chain=old)
-    if not (archive.writers <= {old} or ownership.read(session.site.bucket)):
+    if not (archive.writers <= {old} or ownership.read(archive.signed)):
         raise MoorlogError(
             "another deployment has written to this archive too: give one of them a new "
             "MOORLOG_ARCHIVE_URL, and run `moorlog restore` there"

@@ -10,9 +10,10 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from moorlog.archive import reading
-from moorlog.archive.segment import SEGMENTS, ForeignError, Run, name_key_file
-from moorlog.archive.writing import write_segment
+from moorlog.archive import objects, segment
+from moorlog.archive.objects import SEGMENTS, ForeignError
+from moorlog.archive.segment import Run, name_key_file
+from moorlog.archive.writing import write_successor
 from moorlog.audit.guesses import parse_owner
 from moorlog.crypto.envelope import NO_KEY, Envelope
 from moorlog.crypto.hashes import user_id_of
@@ -31,11 +32,10 @@ class Reencrypted(msgspec.Struct, rename="camel"):
 def reencrypt(work: Rekeying, *, only_old: bool = False) -> Reencrypted:
     """Unless `only_old`, it also gives every memory the plain metadata that is now asked for."""
     with work.step() as db:
-        has_old = rewriting.has_old_logs(db)
-    work.rewrap_secret()  # which narrows it
+        has_old = rewriting.has_old_logs(db) or segments.has_any(db, only_old=True)
     report = Reencrypted(memories=_renew_rows(work, only_old), problems=work.problems)
     if has_old:
-        for number, name in enumerate(reading.names(work.bucket, SEGMENTS)):
+        for number, name in enumerate(objects.names(work.bucket, SEGMENTS)):
             report.segments += _renew_segment(work, name)
             work.on_progress("Reading segments", number, 0)
     if has_old and not work.problems:
@@ -95,12 +95,12 @@ def _renew_segment(work: Rekeying, name: str) -> bool:
         ours = None, deployment.read(db), *earlier.deployments(db)
         is_replaced = segments.is_written_off(db, name)
     try:
-        old = reading.read_segment(work.bucket, name, work.secret)
-        if not old or old.deployment not in ours:
+        if not (stored := work.archive.read(name)).is_old:
             return False
-        if all(row.memory.version != 1 for run in old.runs for row in run.rows):
+        old = segment.unpack(stored, work.secret)
+        if any(each.deployment not in ours for each in old):
             return False
-        runs = _renewed_runs(work, old.runs)
+        *new, last = [replace(it, runs=_renewed_runs(work, it.runs), key_file=None) for it in old]
     except ForeignError:
         return False
     except DamageError as error:
@@ -112,15 +112,17 @@ def _renew_segment(work: Rekeying, name: str) -> bool:
     with work.step() as db:
         key_places.end_file(db, key_file)
         if not (is_replaced and segments.has(db, key_file)):
-            new = replace(old, runs=runs, writes_off=[*old.writes_off, name], key_file=None)
-            write_segment(db, work.bucket, new, replaces=name)
-            segments.write_off(db, name)
+            new.append(replace(last, writes_off=[*last.writes_off, *stored.replaces, name]))
+            write_successor(db, work.bucket, name, new)
+            segments.write_off(db, [*stored.replaces, name])
     work.bucket.delete(name)
     return True
 
 
 def _renewed_runs(work: Rekeying, runs: list[Run]) -> list[Run]:
     """Release 0.1 could name the wrong owner in a run, so each goes by its rows' checksums."""
+    if not runs:
+        return runs
     with work.step() as db:
         user_ids = [_user_of(db, run) for run in runs]
         owners = rewriting.owners_of(db, user_ids)

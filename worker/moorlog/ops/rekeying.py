@@ -8,9 +8,10 @@ from uuid import UUID
 
 from sqlalchemy import Connection, Engine
 
-from moorlog.archive import erasure_key
+from moorlog.archive import erasure_key, vouching
 from moorlog.archive import secret as archived_secret
 from moorlog.archive.bucket import Bucket
+from moorlog.archive.objects import Archive
 from moorlog.archive.segment import Segment
 from moorlog.archive.writing import write_segment
 from moorlog.audit.rows import keyring_of
@@ -35,12 +36,16 @@ class LogKeys(NamedTuple):
 @dataclass
 class Rekeying:
     db: Connection
-    bucket: Bucket
+    archive: Archive
     master_keys: MasterKeys
     secret: RootSecret
     labeller: Labeller
     on_progress: OnProgress
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def bucket(self) -> Bucket:
+        return self.archive.bucket
 
     def complain(self, problem: str) -> None:
         if len(self.problems) < _LISTED_PROBLEMS and problem not in self.problems:
@@ -52,14 +57,14 @@ class Rekeying:
             prefer_indexes(self.db)
             yield self.db
 
-    def rewrap_secret(self, master_key_id: bytes | None = None) -> None:
+    def rewrap_secret(self) -> None:
         """In Postgres first. That retires the data keys of any other master key at once."""
+        master_keys = self.master_keys
         with self.step() as db:
-            public_key = archived_secret.public_key(db, self.bucket)
-            master_key_id = master_key_id or keys.hold_master_key_id(db)
-            new = WrappedSecret.wrap(self.secret, public_key, self.master_keys, master_key_id)
-            keys.replace_secret(db, new)
-        archived_secret.write(self.bucket, new, replace=True)
+            public_key = archived_secret.open_archive(db, self.bucket).public_key
+            new = WrappedSecret.wrap(self.secret, public_key, master_keys, master_keys.current_id)
+            archived_secret.store(db, new, master_keys)
+        archived_secret.write(self.bucket, new, master_keys, replace=True)
 
     def keys_of(self, owners: Mapping[UUID, str]) -> dict[UUID, LogKeys]:
         """Each log gets a key in use, and that is in the archive before this returns.
@@ -98,8 +103,9 @@ def rekeying(
     with own_session(engine) as db:
         take_sole_charge(db)
         with db.begin():
+            archive = vouching.upgrade(db, bucket, master_keys)
             wrapped = keys.read_secret(db)
             assert wrapped is not None
             erasure_key.publish(db, bucket, secret := wrapped.unwrap(master_keys))
         labeller = Labeller(secret, plain_metadata)
-        yield Rekeying(db, bucket, master_keys, secret, labeller, on_progress or (lambda *_: None))
+        yield Rekeying(db, archive, master_keys, secret, labeller, on_progress or (lambda *_: None))

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from solders.keypair import Keypair
 from solders.pubkey import Pubkey
 
-from moorlog.archive import reading
+from moorlog.archive import objects
 from moorlog.archive.key_file import KeyFile, MemoryKey
-from moorlog.archive.segment import KEYS, ForeignError
+from moorlog.archive.objects import KEYS, ForeignError
 from moorlog.archive.shredding import shred
 from moorlog.archive.writing import rewrite_key_file
 from moorlog.audit.rows import keyring_of
@@ -48,7 +48,7 @@ def rotate_master_key(work: Rekeying) -> Rotated:
     Workers copy keys from Postgres to the archive, so each step does Postgres first.
     """
     report = Rotated(problems=work.problems)
-    work.rewrap_secret(work.master_keys.current_id)
+    work.rewrap_secret()
     reencrypt(work, only_old=True)  # there, the data key itself encrypts the memories
     _finish_erasures(work)
     report.memories = _rewrap_rows(work)
@@ -103,11 +103,11 @@ def _rewrite_key_files(
     work: Rekeying, stage: str, change: Callable[[Rekeying, KeyFile], KeyFile]
 ) -> int:
     rewritten = 0
-    for number, name in enumerate(reading.names(work.bucket, KEYS)):
+    for number, name in enumerate(objects.names(work.bucket, KEYS)):
         try:
             with work.step() as db:
                 rewritten += rewrite_key_file(
-                    db, work.bucket, name, work.secret, partial(change, work)
+                    db, work.archive, name, work.secret, partial(change, work)
                 )
         except ForeignError:
             continue

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 
 from moorlog.archive import secret
 from moorlog.archive.bucket import Bucket
-from moorlog.archive.key_file import KeyFile, pack
+from moorlog.archive.formats import Contents
+from moorlog.archive.key_file import KeyFile
 from moorlog.archive.segment import Run, Segment
 from moorlog.archive.shredding import shred
 from moorlog.archive.writing import MOST_RECORDS, rewrite_key_file, take_records, write_segment
@@ -93,7 +94,7 @@ def _mend_key_files(
     db: Connection, bucket: Bucket, master_keys: MasterKeys, root: RootSecret, set_aside: bool
 ) -> None:
     """By now every good key is in some key file. A bad copy that none replaces is left there."""
-    public_key = secret.public_key(db, bucket)
+    archive = secret.open_archive(db, bucket)
 
     def mended(file: KeyFile) -> KeyFile:
         ours = keys.read(db, {key.user_id for key in file.keys if key_fault(key, master_keys)})
@@ -101,14 +102,14 @@ def _mend_key_files(
         return replace(file, keys=[good.get((key.user_id, key.id), key) for key in file.keys])
 
     for name in rearchiving.files_with_bad_keys(db):
-        rewrite_key_file(db, bucket, name, root, mended)
+        rewrite_key_file(db, archive, name, root, mended)
 
     if any(backlog.stalled_logs(db).values()):
         return  # an unreadable file may hold the very key that a stalled log lacks
     for name in rearchiving.unreadable_key_files(db):
         if set_aside and (remains := bucket.get(name)):
             bucket.put(f"set-aside/{name}", remains)
-        bucket.put(name, pack(KeyFile(), public_key), replace=True)
+        archive.put(name, Contents([]), replace=True)
 
 
 def _lost_memories(db: Connection) -> Iterator[dict[UUID, _Lost]]:

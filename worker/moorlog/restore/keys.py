@@ -6,8 +6,8 @@ from uuid import UUID
 from solders.pubkey import Pubkey
 from sqlalchemy import Connection
 
-from moorlog.archive import erasure_key, secret
-from moorlog.archive.bucket import Bucket
+from moorlog.archive import erasure_key, secret, vouching
+from moorlog.archive.objects import Archive
 from moorlog.audit.rows import key_fault
 from moorlog.audit.secret import Secrets, opens, recency
 from moorlog.crypto.envelope import DataKey
@@ -17,21 +17,22 @@ from moorlog.store import keys
 from moorlog.store.scratch import access
 
 
-def mend_root_secret(db: Connection, bucket: Bucket, master_keys: MasterKeys) -> bool:
-    """Returns whether this started the archive."""
-    secrets = Secrets.read(db, bucket)
-    good = secrets.choose(master_keys)
+def mend_root_secret(db: Connection, archive: Archive, master_keys: MasterKeys) -> bool:
+    """And vouch for what the audit took on trust. Returns whether this started the archive."""
+    secrets = Secrets.read(db, bucket := archive.bucket)
+    good = secrets.choose(master_keys).narrowed(master_keys)
 
-    def is_behind(copy: WrappedSecret | None) -> bool:
+    def mended(copy: WrappedSecret | None) -> WrappedSecret:
         is_usable = copy and opens(copy, master_keys)
-        return not (copy and is_usable) or recency(copy, master_keys) < recency(good, master_keys)
+        if copy and is_usable and recency(copy, master_keys) >= recency(good, master_keys):
+            return copy
+        return good
 
-    if is_behind(secrets.theirs):
-        bucket.create()
-        secret.write(bucket, good, replace=True)
-    if is_behind(secrets.ours):
-        keys.replace_secret(db, good)
-    erasure_key.write(db, bucket, good.unwrap(master_keys))
+    bucket.create()
+    vouching.vouch(archive)
+    secret.write(bucket, mended(secrets.theirs), master_keys, replace=True)
+    secret.store(db, mended(secrets.ours), master_keys)
+    erasure_key.write(db, archive, good.unwrap(master_keys))
     return secrets.file is None
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from moorlog.anchoring.checkpoints import in_pages
 from moorlog.anchoring.ledger import catch_up
 from moorlog.archive.ledger import write_batch
+from moorlog.audit.archive import ArchiveReader
 from moorlog.audit.ledger import TrueLedger, examine_ledger, history, read_tips
 from moorlog.audit.session import Session
 from moorlog.errors import DamageError
@@ -18,7 +19,6 @@ from moorlog.proof.ledger_map import EMPTY_HASH
 from moorlog.proof.tree import Frontier, Tip
 from moorlog.restore.evidence import Batch, OnChain
 from moorlog.store import alarms
-from moorlog.store.deployment import Deployment
 from moorlog.store.ledger import commits, entries, maps, state
 from moorlog.store.planning import prefer_indexes
 from moorlog.store.scratch import ledger as scratch
@@ -26,7 +26,7 @@ from moorlog.store.scratch import ledger as scratch
 
 @contextmanager
 def mended_ledger(
-    session: Session, here: Deployment, ledger: TrueLedger | None
+    session: Session, archive: ArchiveReader, ledger: TrueLedger | None
 ) -> Iterator[TrueLedger | None]:
     """Mend both copies, and keep the ledger from growing while the caller rebuilds the logs."""
     db = session.db
@@ -36,7 +36,7 @@ def mended_ledger(
         yield None
         return
     with state.frozen(db):
-        ledger = _bring_up_to_date(session, here, ledger)
+        ledger = _bring_up_to_date(session, archive, ledger)
         _find_signatures(session, ledger)
         with db.begin():
             state.start(db)
@@ -77,12 +77,12 @@ def read_ledger(db: Connection, ledger: TrueLedger, page: Collection[UUID]) -> d
     return found
 
 
-def _bring_up_to_date(session: Session, here: Deployment, ledger: TrueLedger) -> TrueLedger:
+def _bring_up_to_date(session: Session, archive: ArchiveReader, ledger: TrueLedger) -> TrueLedger:
     """Workers may have added to it since the audit, and a node that lagged has misled that."""
     with session.db.begin():
         min_slot = scratch.newest_archived_slot(session.db)
     if read_tips(session, min_slot) != ledger.seen:
-        ledger = examine_ledger(session, here, min_slot) or ledger
+        ledger = examine_ledger(session, archive.signed, archive.here, min_slot) or ledger
     if not ledger.reaches_chain and ledger.final.size < ledger.seen.held_final.size:
         raise DamageError(
             f"the ledger's batch from entry {ledger.final.size} on is lost from both Postgres and "

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from moorlog.archive import ownership
 from moorlog.archive.bucket import Bucket
+from moorlog.archive.objects import Archive
 from moorlog.archive.segment import Segment
 from moorlog.archive.writing import MOST_RECORDS, write_segment
 from moorlog.audit.secret import Secrets
@@ -51,11 +52,13 @@ def archive_earlier_batches(db: Connection, bucket: Bucket) -> None:
 def follow_archive(session: Session, master_keys: MasterKeys) -> None:
     """Move a database that the archive has left behind, if the settings name the new registry."""
     db, site = session.db, session.site
-    claimed = ownership.read_all(site.bucket)
     with db.begin():
-        if deployment.read(db) not in claimed[:-1]:
+        good = Secrets.read(db, site.bucket).choose(master_keys)  # refuses a wrong key
+        archive = Archive(
+            site.bucket, good.archive_public_key, good.unwrap(master_keys).signing_key
+        )
+        if deployment.read(db) not in (claimed := ownership.read_all(archive))[:-1]:
             return
-        Secrets.read(db, site.bucket).choose(master_keys)  # refuses a wrong key
     here = Deployment(site.gateway.genesis_hash(), str(site.program.id), str(site.program.registry))
     if here == claimed[-1] and (kind := read_kind(site.gateway, site.program, "confirmed")):
         with db.begin():

@@ -46,6 +46,7 @@ class Restored(msgspec.Struct, frozen=True, rename="camel"):
     logs: int
     memories: int  # rows that were added, mended or moved
     started_archive: bool  # it had no root secret, so it was missing or new
+    vouched: int  # unsigned objects that were taken on trust
     audit: Report  # after: its findings are what is beyond repair
 
 
@@ -55,6 +56,7 @@ def restore(
     on_progress: OnProgress | None = None,
     *,
     set_aside: bool = False,
+    trust_unsigned: bool = False,
 ) -> Restored:
     if (master_keys := site.master_keys) is None:
         raise InputError("MOORLOG_MASTER_KEY is not set")
@@ -62,17 +64,18 @@ def restore(
         db = session.db
         take_sole_charge(db)
         follow_archive(session, master_keys)
-        archive, ledger = examine(session, keep_contents=True)  # nothing is mended before this
+        # Nothing is mended before this has passed.
+        archive, ledger = examine(session, keep_contents=True, trust_unsigned=trust_unsigned)
         secret = archive.secret
         assert secret is not None
         labeller = Labeller(secret, site.plain_metadata)
 
         with db.begin():
             found = findings.count(db)
-            started_archive = mend_root_secret(db, site.bucket, master_keys)
+            started_archive = mend_root_secret(db, archive.signed, master_keys)
             # An archive that two deployments share stays open to both.
             if archive.earlier or archive.writers <= {archive.here}:
-                ownership.claim(site.bucket, archive.here, archive.earlier)
+                ownership.claim(archive.signed, archive.here, archive.earlier)
             deployment.pin(db, archive.here)
             earlier.set_deployments(db, archive.earlier)
             restore_batches(db)
@@ -82,7 +85,7 @@ def restore(
             access.restore_suspensions(db)
             sign_ins.end_all(db)  # a backup holds those that were signed out after it was taken
         done = written = 0
-        with mended_ledger(session, archive.here, ledger) as ledger:
+        with mended_ledger(session, archive, ledger) as ledger:
             with db.begin():
                 total = access.list_logs_to_rebuild(db)
                 mend_owners(db)
@@ -100,7 +103,8 @@ def restore(
 
         if found or done:
             examine(session)
-        restored = Restored(found, done, written, started_archive, conclude(session))
+        vouched = len(archive.signed.taken_on_trust or ())
+        restored = Restored(found, done, written, started_archive, vouched, conclude(session))
         with db.begin():
             alarms.clear(db, "archive_unavailable")
             for move in rebuilding.take_moves(db):  # those of an interrupted restore too

@@ -7,7 +7,7 @@ from uuid import UUID
 import msgspec
 from sqlalchemy import Connection
 
-from moorlog.crypto.keys import MasterKeys, WrappedKey, WrappedSecret
+from moorlog.crypto.keys import MasterKeys, WorkerKeys, WrappedKey, WrappedSecret
 from moorlog.store import memories
 from moorlog.store.database import run
 from moorlog.store.rows import Rows
@@ -15,32 +15,38 @@ from moorlog.store.rows import Rows
 COLUMNS = "user_id, id, master_key_id, wrapped, checksum"
 IS_RETIRED = "master_key_id <> (SELECT master_key_id FROM root_secret)"
 
+_SECRET_COLUMNS = "master_key_id, wrapped, archive_public_key, signing_key, replica_key"
+_SECRET_VALUES = ":master_key_id, :wrapped, :archive_public_key, :signing_key, :replica_key"
+
 
 def read_secret(db: Connection) -> WrappedSecret | None:
     row = run(db, "SELECT master_key_id, wrapped, archive_public_key FROM root_secret").first()
     return WrappedSecret(*row) if row else None
 
 
-def add_secret(db: Connection, secret: WrappedSecret) -> None:
-    run(
-        db,
-        """
-        INSERT INTO root_secret (master_key_id, wrapped, archive_public_key)
-        VALUES (:master_key_id, :wrapped, :archive_public_key) ON CONFLICT DO NOTHING
-        """,
-        **msgspec.structs.asdict(secret),
-    )
+def read_worker_keys(db: Connection) -> WorkerKeys | None:
+    sql = "SELECT signing_key, replica_key FROM root_secret WHERE signing_key IS NOT NULL"
+    return WorkerKeys(row[0], row[1] or b"") if (row := run(db, sql).first()) else None
 
 
-def replace_secret(db: Connection, secret: WrappedSecret) -> None:
-    add_secret(db, secret)
+def add_secret(db: Connection, secret: WrappedSecret, held: WorkerKeys | None) -> None:
+    _put_secret(db, secret, held, "NOTHING")
+
+
+def replace_secret(db: Connection, secret: WrappedSecret, held: WorkerKeys | None) -> None:
+    _put_secret(db, secret, held, f"UPDATE SET ({_SECRET_COLUMNS}) = ({_SECRET_VALUES})")
+
+
+def _put_secret(db: Connection, secret: WrappedSecret, held: WorkerKeys | None, on: str) -> None:
     run(
         db,
-        """
-        UPDATE root_secret SET master_key_id = :master_key_id, wrapped = :wrapped,
-                               archive_public_key = :archive_public_key
+        f"""
+        INSERT INTO root_secret ({_SECRET_COLUMNS}) VALUES ({_SECRET_VALUES})
+        ON CONFLICT (only_row) DO {on}
         """,
         **msgspec.structs.asdict(secret),
+        signing_key=held and held.signing,
+        replica_key=held and held.replica,
     )
 
 

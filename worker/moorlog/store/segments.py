@@ -1,4 +1,4 @@
-"""The segments that this database has written, so that an audit can tell when one goes missing."""
+"""The objects that this database has written, so that an audit can tell when one goes missing."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -7,31 +7,41 @@ from sqlalchemy import Connection
 
 from moorlog.store.database import run
 
+KNOWN = "SELECT name FROM segments UNION ALL SELECT name FROM key_files"
 
-def add(
-    db: Connection, name: str, key_file: str | None, runs: Sequence[tuple[UUID, int, int]]
-) -> None:
+
+def add(db: Connection, name: str, runs: Sequence[tuple[UUID, int, int]], *, is_old: bool) -> None:
     """Each run is a user's id, and the span of that log that the segment holds."""
     run(
         db,
         """
-        INSERT INTO segments (name, key_file, user_ids, from_counts, to_counts)
-        VALUES (:name, :key_file, CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
+        INSERT INTO segments (name, is_old, user_ids, from_counts, to_counts)
+        VALUES (:name, :is_old, CAST(:user_ids AS uuid[]), CAST(:from_counts AS bigint[]),
                 CAST(:to_counts AS bigint[]))
         ON CONFLICT DO NOTHING  -- a restore may have noted it first
         """,
         name=name,
-        key_file=key_file,
+        is_old=is_old,
         user_ids=[user_id for user_id, _, _ in runs],
         from_counts=[start for _, start, _ in runs],
         to_counts=[end for _, _, end in runs],
     )
 
 
-def write_off(db: Connection, name: str) -> None:
-    """Another segment has taken this one's place."""
-    run(db, "DELETE FROM segments WHERE name = :name", name=name)
-    run(db, "INSERT INTO written_off VALUES (:name) ON CONFLICT DO NOTHING", name=name)
+def add_key_file(db: Connection, name: str) -> None:
+    run(db, "INSERT INTO key_files VALUES (:name) ON CONFLICT DO NOTHING", name=name)
+
+
+def write_off(db: Connection, names: Sequence[str]) -> None:
+    """Another segment has taken their place."""
+    run(
+        db,
+        """
+        WITH gone AS (DELETE FROM segments WHERE name = ANY(CAST(:names AS text[])))
+        INSERT INTO written_off SELECT unnest(CAST(:names AS text[])) ON CONFLICT DO NOTHING
+        """,
+        names=names,
+    )
 
 
 def is_written_off(db: Connection, name: str) -> bool:
@@ -40,9 +50,9 @@ def is_written_off(db: Connection, name: str) -> bool:
 
 def has(db: Connection, name: str) -> bool:
     """Whether this is one of our segments, or of their key files."""
-    sql = "SELECT true FROM segments WHERE name = :name OR key_file = :name LIMIT 1"
-    return bool(run(db, sql, name=name).scalar())
+    return bool(run(db, f"SELECT true FROM ({KNOWN}) known WHERE name = :name", name=name).scalar())
 
 
-def has_any(db: Connection) -> bool:
-    return bool(run(db, "SELECT EXISTS (SELECT FROM segments)").scalar())
+def has_any(db: Connection, *, only_old: bool = False) -> bool:
+    sql = f"SELECT EXISTS (SELECT FROM segments WHERE is_old OR {not only_old})"
+    return bool(run(db, sql).scalar())

@@ -8,45 +8,61 @@ from sqlalchemy import Connection
 from moorlog.store.database import AnyRow, run
 from moorlog.store.memories import Row as MemoryRow
 from moorlog.store.memories import size_of
+from moorlog.store.rows import Rows
 from moorlog.store.scratch.tables import CopyBuffer
+from moorlog.store.segments import KNOWN
 
 
-def add(db: Connection, names: Iterable[str]) -> None:
+def add(db: Connection, listed: Iterable[tuple[str, int, str]]) -> None:
+    """Each is a name, a size and a version."""
     with CopyBuffer(db, "objects") as objects:
-        for name in names:
-            objects.add(name, None, None, None, None)
+        for each in listed:
+            objects.add(*each, None, None, None, None)
 
 
 def add_expected(db: Connection) -> int:
     """Add those that Postgres says were written. Returns how many objects are now unread."""
-    run(
-        db,
-        """
-        INSERT INTO objects (name)
-        SELECT name FROM segments UNION ALL SELECT key_file FROM segments WHERE key_file NOTNULL
-        ON CONFLICT DO NOTHING
-        """,
-    )
+    run(db, f"INSERT INTO objects (name) {KNOWN} ON CONFLICT DO NOTHING")
     return int(run(db, "SELECT count(*) FROM objects WHERE is_read IS NULL").scalar_one())
 
 
-def unread(db: Connection, limit: int) -> Sequence[str]:
-    found = run(db, "SELECT name FROM objects WHERE is_read IS NULL ORDER BY 1 LIMIT :n", n=limit)
-    return found.scalars().all()
+def unread(db: Connection, limit: int) -> Sequence[AnyRow]:
+    """Each one's name, size and version."""
+    columns = "name, coalesce(size, 0), coalesce(version, '')"
+    sql = f"SELECT {columns} FROM objects WHERE is_read IS NULL ORDER BY name LIMIT :limit"
+    return run(db, sql, limit=limit).all()
 
 
-def mark_read(db: Connection, name: str, fault: str | None) -> None:
-    marked = "UPDATE objects SET is_read = true, fault = :fault WHERE name = :name"
-    run(db, marked, name=name, fault=fault)
+def mark_read(db: Connection, outcomes: Iterable[tuple[str, str | None, bool]]) -> None:
+    """Each is a name, a fault, and whether the object is from release 0.1."""
+    found = Rows("found", "object text, why text, old bool", outcomes)
+    run(
+        db,
+        f"""
+        UPDATE objects SET is_read = true, is_old = old,
+                           fault = CASE WHEN why_foreign IS NULL THEN why END
+        FROM {found} WHERE name = object
+        """,
+        **found.values,
+    )
 
 
-def note_key_file(db: Connection, segment: str, key_file: str) -> None:
-    run(db, "UPDATE objects SET key_file = :file WHERE name = :name", name=segment, file=key_file)
-
-
-def mark_foreign(db: Connection, names: list[str], why: str) -> None:
+def mark_foreign(db: Connection, names: Iterable[str], why: str) -> None:
     marked = "UPDATE objects SET why_foreign = :why, fault = NULL WHERE name = ANY(:names)"
-    run(db, marked, why=why, names=names)
+    run(db, marked, why=why, names=list(names))
+
+
+def add_foreign(db: Connection, name: str, why: str) -> None:
+    """One of the ledger's, which are not listed here otherwise."""
+    run(
+        db,
+        """
+        INSERT INTO objects (name, is_read, why_foreign) VALUES (:name, true, :why)
+        ON CONFLICT DO NOTHING
+        """,
+        name=name,
+        why=why,
+    )
 
 
 def foreign(db: Connection, limit: int) -> Sequence[AnyRow]:

@@ -19,8 +19,12 @@ def note_segments(db: Connection) -> None:
     run(
         db,
         """
-        INSERT INTO segments (name, key_file, user_ids, from_counts, to_counts)
-        SELECT name, (SELECT name FROM objects WHERE objects.name = segments.key_file),
+        INSERT INTO key_files SELECT name FROM objects
+        WHERE starts_with(name, 'keys') AND fault IS NULL AND why_foreign IS NULL
+        ON CONFLICT DO NOTHING;
+
+        INSERT INTO segments (name, is_old, user_ids, from_counts, to_counts)
+        SELECT name, is_old,
                coalesce(user_ids, '{}'), coalesce(from_counts, '{}'), coalesce(to_counts, '{}')
         FROM objects segments LEFT JOIN (
             SELECT segment, array_agg(user_id ORDER BY id), array_agg(from_count ORDER BY id),

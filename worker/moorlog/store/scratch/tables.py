@@ -26,8 +26,8 @@ _COLUMNS = {
     "verdicts": "user_id uuid, size int8, roots_agree bool",
     # The archive's objects. The other tables hold their contents, if there is a key to open them.
     "objects": """
-        name text COLLATE "C" PRIMARY KEY, is_read bool, fault text, why_foreign text,
-        key_file text""",
+        name text COLLATE "C" PRIMARY KEY, size int8, version text, is_read bool, fault text,
+        why_foreign text, is_old bool""",
     # Where a run names the wrong owner, that key is `named`, and `owner` is the right one or null.
     "runs": """
         id int8, segment text, user_id uuid, owner text, named text, from_count int8, to_count int8,
@@ -181,3 +181,17 @@ class CopyBuffer:
         if self._rows:
             copy_in(self._db, self._table, self._columns, self._rows)
         self._rows, self._size = [], 0
+
+
+class CopyBuffers(dict[str, CopyBuffer]):
+    """One for each table that is asked for."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def __missing__(self, table: str) -> CopyBuffer:
+        return self.setdefault(table, CopyBuffer(self._db, table))
+
+    def flush(self) -> None:
+        for each in self.values():
+            each.flush()
