@@ -170,7 +170,8 @@ def test_the_archive_shows_nothing_without_the_master_key(stack):
 
     stored = [path.read_bytes() for path in files if "segments" in path.parts]
     first, second = (segment.unpack(data, vault.secret) for data in stored)
-    assert first.runs[0].rows[0].memory.metadata == b'{"label":"hidden label"}'
+    (row,) = first.runs[0].rows
+    assert row.memory.metadata == b"" and row.memory.leaf_hash.hex() == export(stack, owner)[0].id
     assert [(batch.to_count, batch.tx_signature) for batch in second.batches] == query(
         stack, "SELECT to_count, tx_signature FROM batches"
     )
@@ -185,8 +186,10 @@ DAMAGE = {
     "tile": ("tiles", "hashes", "user_id = :user_id"),
     "frontier": ("logs", "frontier", "user_id = :user_id"),
     "root": ("logs", "merkle_root", "user_id = :user_id"),
-    "metadata": f"UPDATE memories SET metadata = '[1e400]' WHERE {THE_NEW_ROW}",
+    "key": ("memories", "wrapped_key", THE_NEW_ROW),
     "lost row": f"DELETE FROM memories WHERE {THE_NEW_ROW}",
+    "last batch": "DELETE FROM batches WHERE user_id = :user_id",
+    "sealed count": "UPDATE logs SET sealed_count = 0 WHERE user_id = :user_id",
 }
 
 

@@ -55,17 +55,37 @@ def seal(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[
         ), b AS (
             INSERT INTO batches (user_id, from_count, to_count, merkle_root, not_before)
             SELECT *, now() + make_interval(secs => :seconds) FROM due
+            WHERE sealed_count = 0 OR (SELECT true FROM batches
+                                       WHERE (user_id, to_count) = (due.user_id, sealed_count))
             ON CONFLICT DO NOTHING RETURNING *
         ), sealed AS (
             UPDATE logs SET sealed_count = to_count FROM b WHERE logs.user_id = b.user_id
         )
         {_AS_CLAIMS}
+        UNION ALL SELECT NULL, user_id, {", ".join(["NULL"] * 12)}
+        FROM (SELECT user_id FROM due EXCEPT SELECT user_id FROM b) passed_over
         """,
         limit=limit,
         seconds=seconds,
         only=only,
     )
-    return [Claim(Batch(*batch), slot, is_final, root) for *batch, slot, is_final, root in rows]
+    if passed_over := [row[1] for row in rows if row[0] is None]:
+        _stall_untiled(db, passed_over)
+    return [Claim(Batch(*row[:-3]), *row[-3:]) for row in rows if row[0]]
+
+
+def _stall_untiled(db: Connection, locked: list[UUID]) -> None:
+    """A statement of its own, since the one that locked these logs may have seen stale batches."""
+    run(
+        db,
+        """
+        UPDATE logs SET stall = 'damaged',
+                        stall_reason = 'its batches do not end at the leaves that are sealed'
+        WHERE user_id = ANY(CAST(:locked AS uuid[])) AND sealed_count <> (
+            SELECT coalesce(max(to_count), 0) FROM batches WHERE user_id = logs.user_id)
+        """,
+        locked=locked,
+    )
 
 
 def claim(db: Connection, limit: int, seconds: float, only: UUID | None) -> list[Claim]:

@@ -43,7 +43,7 @@ def is_complete(db: Connection, only: UUID | None, patience: float) -> bool:
                   WHERE NOT archived AND written_at <= began AND {IN_SCOPE}
                     AND (SELECT true FROM batches WHERE user_id = appends.user_id
                          AND state IN ('sealed', 'submitted')) IS NULL
-                    AND (SELECT stall FROM logs WHERE user_id = appends.user_id) IS NULL
+                    AND (SELECT stall IS NULL FROM logs WHERE user_id = appends.user_id)
                   ORDER BY user_id LIMIT 1) IS NULL
              AND (SELECT true FROM logs WHERE {LOG_IS_DUE} AND {IN_SCOPE} LIMIT 1) IS NULL END
         FROM (SELECT min(queued_at) AS began FROM ledger_queue) queue
