@@ -79,6 +79,7 @@ def test_a_large_registry_is_listed_in_pages(stack, monkeypatch):
     assert named(report) == {("chain_only", str(owners[0]), 0)}
 
 
+@pytest.mark.both_kinds
 def test_live_writes_and_sweeps_raise_no_alarm(stack, monkeypatch):
     monkeypatch.setattr(tables, "_PAGE_SIZE", 3)
     owners, enough = [new_owner()], Event()
@@ -113,6 +114,7 @@ def test_a_wrong_key_or_registry_is_refused(stack):
         audit(stack, registry=str(new_owner()))
 
 
+@pytest.mark.accounts
 def test_warnings(own_stack):
     stack = own_stack
     write(stack, new_owner())

@@ -47,6 +47,7 @@ def pending(stack):
         return next(m for m in measure(db) if m.name == "moorlog_pending_erasures").samples[0].value
 
 
+@pytest.mark.both_kinds
 def test_one_sweep_leaves_nothing_to_an_examiner_and_every_other_proof_holds(stack):
     stack.env["MOORLOG_PLAIN_METADATA"] = "note"
     owner = new_owner()

@@ -23,6 +23,7 @@ USERS, FAULTS, FAULTS_AT_ONCE = (200, 1_000, 24) if IS_LONG else (12, 30, 3)
 
 
 @pytest.mark.timeout(3_600 if IS_LONG else 240)
+@pytest.mark.both_kinds
 def test_chaos_loses_nothing_and_forks_nothing(stack, proxy):
     stack.env["MOORLOG_PAGE_SIZE"] = "10"
     daemons, checker = Daemons(stack, concurrency=2), Checker(stack)

@@ -146,6 +146,7 @@ def test_a_damaged_key_is_named_and_no_old_key_is_destroyed(stack):
     assert rotate(stack).data_keys == 3
 
 
+@pytest.mark.both_kinds
 def test_workers_that_hold_both_authorities_never_pause_and_old_proofs_stand(stack):
     write(stack, owner := new_owner(), 2)
     anchor(stack)
@@ -162,5 +163,5 @@ def test_workers_that_hold_both_authorities_never_pause_and_old_proofs_stand(sta
     anchor(stack, **both)  # the new key has no SOL yet
 
     assert query(stack, "SELECT name FROM alarms") == []
-    assert verify(stack, saved).onchain_count == 4
+    assert verify(stack, saved).onchain_count == (6 if stack.is_shared else 4)
     assert verify(stack, prove(stack, owner, 3)).link == "tip"

@@ -60,7 +60,7 @@ ONE_BIT = [
     (flip("memories", "request_key", "leaf_index = 19"), "altered", 19),
     (change("UPDATE memories SET checksum = checksum # 4096", ROW), "altered", 2),
     (change("UPDATE memories SET checksum = checksum # 1", ROW), "swapped", 2),
-    (change("""UPDATE memories SET metadata = '{"n": 3}'""", ROW), "altered", 2),
+    (flip("memories", "wrapped_key", ROW), "memory_key", 2),
     (flip("data_keys", "wrapped"), "data_key", None),
     (flip("data_keys", "master_key_id"), "data_key", None),
     (swap, "swapped", 2),
@@ -82,6 +82,7 @@ ONCE_ARCHIVED = [
     (change_user("owner_pubkey = reverse(owner_pubkey)"), "log", None),
 ]
 SEEN_WITH_THE_KEY = [
+    (change("""UPDATE memories SET metadata = '{"n": 3}'""", ROW), "metadata", 2),
     (change("UPDATE memories SET created_at = now()", ROW), "unarchived", 2),
     (change("UPDATE batches SET tx_signature = reverse(tx_signature)"), "batch", 0),
 ]
@@ -102,6 +103,7 @@ def inflict(stack, owners, cases):
     return {(kind, str(o), index) for o, (_, kind, index) in zip(owners, cases, strict=True)}
 
 
+@pytest.mark.both_kinds
 def test_damage_to_anchored_logs_is_named_and_mended(stack):
     keyless = ONE_BIT + ONCE_ARCHIVED
     *owners, untouched = logs_for(stack, [*keyless, *SEEN_WITH_THE_KEY, None])
@@ -113,10 +115,13 @@ def test_damage_to_anchored_logs_is_named_and_mended(stack):
     # A swap has two rows, and a leaf count that is too high looks like writes that nobody queued.
     swapped, miscounted = owners[len(ONE_BIT) - 1], owners[len(keyless) - 2]
     expected |= {("swapped", str(swapped), 3), ("log", str(miscounted), None)}
+    if stack.is_shared:  # the ledger names no owner, so without the key only the wrong one is known
+        renamed = str(owners[len(keyless) - 1])
+        expected ^= {("log", renamed, None), ("log", renamed[::-1], None)}
     assert named(audit(stack, key=False)) == expected
     expected = inflict(stack, owners[len(keyless) :], SEEN_WITH_THE_KEY)
     found = named(audit(stack))
-    assert expected | {("metadata", str(owners[6]), 2)} <= found
+    assert expected <= found
     assert {owner for _, owner, _ in found} == set(map(str, owners))
 
     restored, moves = restore(stack)
@@ -178,7 +183,7 @@ def test_what_is_beyond_repair_is_named_and_only_set_aside_on_request(stack):
     assert refused.returncode == 1
     for owner, words in zip(
         owners,
-        ["1 is damaged", "1 is in neither", "1 is damaged", "0 has no data key"],
+        ["1 is damaged", "1 is in neither", "1 is damaged", "0 has no key"],
         strict=True,
     ):
         assert f"{owner}: it is damaged: memory {words}" in refused.stdout
@@ -219,6 +224,7 @@ def test_damage_to_the_archive_is_named_and_mended_from_postgres(stack):
     assert named(report) == {
         *(("segment", str(owner), 0), ("segment", str(owner), 2), ("segment", None, None)),
         *(("key_file", None, None), ("root_secret", None, None), ("altered", str(other), 0)),
+        ("unarchived", str(owner), 0),  # its memories' keys were in those two files
     }
     assert str(first.relative_to(stack.archive)) in [each.object for each in report.findings]
     assert report.finding_counts["key_file"] == 2

@@ -34,6 +34,8 @@ from tests.support.recovery import (
     stalls,
 )
 
+pytestmark = pytest.mark.accounts
+
 
 def commit_junk(stack, owner, receipts, count):
     leaves = [bytes.fromhex(each.id) for each in receipts] + [os.urandom(32) for _ in range(count)]

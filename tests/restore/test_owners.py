@@ -52,8 +52,6 @@ def misname_in_archive(stack, wrong_names):
         new = old[:-64] + segment.name_segment(data)[-64:]
         path.unlink()
         (stack.archive / new).write_bytes(data)
-        if (key_file := stack.archive / segment.key_file_name(old)).exists():
-            key_file.rename(stack.archive / segment.key_file_name(new))
         query(stack, "UPDATE segments SET name = :new WHERE name = :old", new=new, old=old)
 
 
@@ -141,6 +139,7 @@ def test_a_run_that_is_nobodys_is_named_and_its_neighbours_come_back(stack):
     assert_all_verify(stack, neighbour, receipts)
 
 
+@pytest.mark.accounts
 def test_a_log_that_was_committed_to_a_strangers_account_is_anchored_in_its_own(stack):
     owner, stranger = new_owner(), new_owner()
     receipts = write(stack, owner, 2)

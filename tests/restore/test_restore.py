@@ -9,17 +9,16 @@ import pytest
 from moorlog.anchoring import accounts, submit
 from moorlog.anchoring.settle import settle
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive.bucket import open_bucket
 from moorlog.auth import api_keys
 from moorlog.chain.errors import WrongClusterError
 from moorlog.crypto.keys import WrongMasterKeyError
 from moorlog.errors import ArchiveError, MoorlogError
-from moorlog.memory.files import Record
+from moorlog.memory.files import Exported, Record
 from moorlog.memory.importing import import_records
 from moorlog.memory.writing import remember
-from moorlog.ops.rotation import rotate_master_key
-from moorlog.proof.leaf import draft
+from moorlog.proof.leaf import SALT_SIZE, draft
 from moorlog.restore import restore as restoring
+from tests.support.erasure import rotate
 from tests.support.logs import (
     anchor,
     chain_tip,
@@ -50,6 +49,7 @@ from tests.support.waiting import wait_for
 BATCHES = "SELECT id, merkle_root, state, tx_signature, slot FROM batches ORDER BY id"
 
 
+@pytest.mark.both_kinds
 def test_a_stale_backup_diverges_and_all_eight_verify_after_restore(stack):
     owner, bystander = new_owner(), new_owner()
     kept = write(stack, owner, 3)
@@ -61,12 +61,13 @@ def test_a_stale_backup_diverges_and_all_eight_verify_after_restore(stack):
     others = write(stack, owner, 3, "other")
     write(stack, bystander)
 
-    with pytest.raises(MoorlogError, match="diverged"):
+    with pytest.raises(MoorlogError, match="moorlog restore" if stack.is_shared else "diverged"):
         anchor(stack)
-    assert (chain_tip(stack, owner).size, chain_tip(stack, bystander).size) == (5, 1)
-    assert stalls(stack) == {str(owner): "diverged"}
-    sent = stack.rpc("getSignaturesForAddress", stack.program.address(owner))
-    assert len(sent) == 2
+    address = stack.program.ledger if stack.is_shared else stack.program.address(owner)
+    assert len(stack.rpc("getSignaturesForAddress", address)) == 2 + stack.is_shared  # its creation
+    if not stack.is_shared:  # there a stale ledger holds back every log
+        assert (chain_tip(stack, owner).size, chain_tip(stack, bystander).size) == (5, 1)
+        assert stalls(stack) == {str(owner): "diverged"}
 
     done = stack.run("restore", "--json")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -113,7 +114,7 @@ def test_an_ordinary_role_rebuilds_a_dropped_database(stack):
 
 def test_an_owner_created_before_and_after_the_loss_keeps_everything_once(stack):
     owner = new_owner()
-    records = [Record(owner, draft(f"imported {n}")) for n in range(2)]
+    records = [Record(owner, draft(f"imported {n}"), Exported(bytes(SALT_SIZE))) for n in range(2)]
 
     def write_the_same():
         import_records(vault_of(stack), records)
@@ -155,6 +156,7 @@ def test_a_fork_that_won_the_chain_keeps_its_indices(stack):
 
 
 @pytest.mark.parametrize("seed", [1])
+@pytest.mark.both_kinds
 def test_any_history_of_losses_ends_with_every_archived_memory_once(stack, seed):
     dice, owners = random.Random(seed), [new_owner() for _ in range(12)]
     backups, safe = ["migrated"], {owner: set() for owner in owners}
@@ -167,7 +169,7 @@ def test_any_history_of_losses_ends_with_every_archived_memory_once(stack, seed)
                 try:
                     anchor(stack)
                 except MoorlogError as error:
-                    assert "diverged" in str(error)
+                    assert ("moorlog restore" if stack.is_shared else "diverged") in str(error)
         backups.append(back_up(stack, turn))
         lose_database(stack, dice.choice(backups[:-1]))
         if turn in (1, 4):
@@ -205,6 +207,7 @@ def test_a_history_that_cannot_be_read_holds_up_no_restore(stack):
     assert_all_verify(stack, owner, receipts)
 
 
+@pytest.mark.accounts
 def test_commits_in_flight_keep_their_leaves(own_stack):
     stack, confirmed, forked = own_stack, new_owner(), new_owner()
     with context_of(stack) as context:
@@ -234,6 +237,7 @@ def test_commits_in_flight_keep_their_leaves(own_stack):
 
 
 @pytest.mark.parametrize(("module", "step"), [(accounts, "prepare"), (submit, "sign")])
+@pytest.mark.accounts
 def test_a_batch_that_a_worker_holds_across_a_restore_is_not_sent(stack, monkeypatch, module, step):
     overtaken = write(stack, owner := new_owner(), 1, "archived only")
     archive(stack)
@@ -292,14 +296,14 @@ def test_no_revoked_api_key_comes_back(stack):
         lose_database(stack)
 
 
+@pytest.mark.both_kinds
 def test_a_backup_from_before_a_rotation_opens_with_the_new_key_alone(stack):
     owner, old_key = new_owner(), stack.env["MOORLOG_MASTER_KEY"]
     write(stack, owner, 2)
     anchor(stack)
     backup, before = back_up(stack), export(stack, owner)
     stack.env |= {"MOORLOG_MASTER_KEY": "cd" * 32, "MOORLOG_PREVIOUS_MASTER_KEY": old_key}
-    bucket = open_bucket(stack.env["MOORLOG_ARCHIVE_URL"])
-    rotate_master_key(stack.engine, bucket, vault_of(stack).master_keys)
+    rotate(stack)
     del stack.env["MOORLOG_PREVIOUS_MASTER_KEY"]
 
     for database in (backup, "migrated"):
