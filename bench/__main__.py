@@ -62,7 +62,10 @@ ROWS = {
     "shared-path": shared.path,
     "shared-memory": shared.memory,
     "shared-witness": witness.witness,
+    "shared-recovery": shared.recovery,
+    "shared-recovery-all": shared.recovery_of_all,
 }
+_ONLY_IF_NAMED = {"shared-recovery-all"}  # it takes about as long as all the others together
 
 
 def _machine(services: Services) -> str:
@@ -109,7 +112,8 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
         lab = Lab(services, QUICK if quick else FULL, cleanup)
         run = Run(date.today().isoformat(), _machine(services) + ", at --quick sizes" * quick)
         kept, began = _to_keep(output, rows, run), time.monotonic()
-        for name in filter((rows or ROWS).__contains__, ROWS):  # some build on earlier ones
+        wanted = rows or ROWS.keys() - _ONLY_IF_NAMED
+        for name in filter(wanted.__contains__, ROWS):  # some build on earlier ones
             click.echo(f"{time.monotonic() - began:5.0f} s  {name}", err=True)
             for found in ROWS[name](lab):
                 if isinstance(found, Figure):

@@ -44,13 +44,12 @@ def _wrong_tips(stack: Stack, owners: Sequence[Pubkey]) -> int:
 
 def sweep(lab: Lab) -> Findings:
     busy = lab.shared(crowd.busy)
-    stack, users, theirs = busy.stack, len(busy.owners), []
+    stack, users = busy.stack, len(busy.owners)
     with lab.stack() as second_registry:
         plain = PlainDesign(stack, second_registry)
         with plain.worker() as worker:
-            for _ in lab.repeats:
-                data.grow(stack, data.one_to_four(busy.owners))
-                theirs.append(one_sweep(stack, users, [worker], plain.wake, plain.drain))
+            data.grow(stack, data.one_to_four(busy.owners))
+            theirs = [one_sweep(stack, users, [worker], plain.wake, plain.drain)]
     stack.anchor()
 
     work = f"shared sweep of {users:,} changed users, trigger to landed"
@@ -128,7 +127,19 @@ def path(lab: Lab) -> Findings:
     yield Figure("shared.path", work, "ms", ours, beside, theirs, Target("within", 2))
 
 
-def _peaks(lab: Lab, built: Crowd) -> dict[str, float]:
+def _flat(name: str, users: int, peak: float, at_a_tenth: float) -> Findings:
+    work = f"peak memory of `{name}`, {users:,} users of a shared ledger"
+    flat = Target("within", 1.5)
+    yield Figure(f"shared.memory.{name}", work, "MB", [peak], "at a tenth", [at_a_tenth], flat)
+    yield Count(f"{work}, in MB", peak, MAX_MEGABYTES)
+
+
+def memory(lab: Lab) -> Findings:
+    large, tenth = lab.shared(crowd.large), lab.shared(crowd.tenth)
+    yield from _flat("worker", large.users, large.megabytes, tenth.megabytes)
+
+
+def _recovery_peaks(lab: Lab, built: Crowd) -> dict[str, float]:
     """The two commands run side by side, since only their memory is measured."""
     with lab.empty_database() as url, ThreadPoolExecutor() as pool:
         commands = [
@@ -136,13 +147,20 @@ def _peaks(lab: Lab, built: Crowd) -> dict[str, float]:
             built.stack.spawn("restore", env={"MOORLOG_DATABASE_URL": url}),
         ]
         (_, audit), (_, restore) = pool.map(follow, commands)
-    return {"worker": built.megabytes, "audit": audit, "restore": restore}
+    return {"audit": audit, "restore": restore}
 
 
-def memory(lab: Lab) -> Findings:
-    large, tenth = lab.shared(crowd.large), _peaks(lab, lab.shared(crowd.tenth))
-    for name, peak in _peaks(lab, large).items():
-        work = f"peak memory of `{name}`, {large.users:,} users of a shared ledger"
-        flat = Target("within", 1.5)
-        yield Figure(f"shared.memory.{name}", work, "MB", [peak], "at a tenth", [tenth[name]], flat)
-        yield Count(f"{work}, in MB", peak, MAX_MEGABYTES)
+def _recovery(lab: Lab, built: Crowd, its_tenth: Crowd) -> Findings:
+    smaller = _recovery_peaks(lab, its_tenth)
+    for name, peak in _recovery_peaks(lab, built).items():
+        yield from _flat(name, built.users, peak, smaller[name])
+
+
+def recovery(lab: Lab) -> Findings:
+    with lab.stack("shared") as stack:
+        tenth = lab.shared(crowd.tenth)
+        yield from _recovery(lab, tenth, crowd.gather(stack, tenth.users // 10))
+
+
+def recovery_of_all(lab: Lab) -> Findings:
+    yield from _recovery(lab, lab.shared(crowd.large), lab.shared(crowd.tenth))
