@@ -71,4 +71,4 @@ def test_a_hung_node_is_given_up_on_long_before_the_workers_would(stack):
         hang = proxy.inject(faults.hang)
         code, shown = status(stack, rpc_url=proxy.url, rpc_timeout="86400")
     assert code == 1 and hang.fired == 2
-    assert "did not answer in time" in shown and "1 in 1 logs" in shown
+    assert "did not answer in time" in shown and "1 in 1 log " in shown

@@ -52,7 +52,7 @@ def test_a_tenant_is_made_capped_suspended_and_given_a_new_key(api, run):
     run("tenant", "cap", "shop", "--max-users", "1")
     assert (listed()["users"], listed()["maxUsers"], listed()["maxBytes"]) == (1, 1, 100)
     assert listed()["storedBytes"] > 512
-    assert "cap of 1 users" in run("apikey", "create", "--tenant", "shop", "--user", "b", status=2)
+    assert "cap of 1 user:" in run("apikey", "create", "--tenant", "shop", "--user", "b", status=2)
     run("tenant", "cap", "shop", "--no-max-bytes")
     second.user("ada").remember("again")
 

@@ -117,7 +117,7 @@ def test_a_name_that_was_damaged_before_it_was_archived_is_stored_again(stack):
     add_users(stack, "acme", "ada")
     flip_bit(stack, "names", "encrypted")
     archive(stack)
-    assert "do not decrypt" in str(audit(stack).findings)
+    assert "names does not decrypt" in str(audit(stack).findings)
     mend(stack)
     add_users(stack, "acme", "ada")
     ((summary, _, page),) = state(stack)

@@ -24,6 +24,7 @@ from moorlog.store import attempts, logs, sealing, tiles
 from moorlog.store import batches as stored_batches
 from moorlog.store.batches import Batch
 from moorlog.store.sealing import Claim
+from moorlog.wording import counted
 
 log = structlog.get_logger()
 
@@ -184,14 +185,16 @@ def _diagnose(context: Context, claim: Claim, tip: Tip) -> tuple[logs.Stall, str
     try:
         prove(batch, stored.tip(batch.from_count), stored)
     except (ProofError, DamageError):
-        return "damaged", f"its stored hashes do not lead to the root of {batch.to_count} leaves"
+        sealed = counted(batch.to_count, "leaf")
+        return "damaged", f"its stored hashes do not lead to the root of {sealed}"
+    on_chain = counted(tip.size, "leaf")
     if tip.size > written:
-        return "diverged", f"the chain holds {tip.size} leaves, and Postgres only {written}"
+        return "diverged", f"the chain holds {on_chain}, and Postgres only {written}"
     if not is_prefix:
-        return "diverged", f"the chain's root of {tip.size} leaves is not that of Postgres"
+        return "diverged", f"the chain's root of {on_chain} is not that of Postgres"
     if tip.size < batch.from_count and claim.previous_is_final:
         return "diverged", (
-            f"the chain holds {tip.size} leaves, though {batch.from_count} were finalized: "
+            f"the chain holds {on_chain}, though it had finalized {batch.from_count}: "
             "was the cluster reset?"
         )
     return None

@@ -23,6 +23,7 @@ from moorlog.store import logs, progress, sealing, tiles
 from moorlog.store.ledger import commits, entries, maps, queue, state
 from moorlog.store.ledger.entries import Entry
 from moorlog.store.ledger.queue import Queued
+from moorlog.wording import counted
 
 T = TypeVar("T")
 
@@ -48,7 +49,8 @@ def queue_page(context: Context, only: UUID | None) -> bool:
             try:
                 proof = prove(batch, before, stored)
             except (ProofError, DamageError):
-                reason = f"its stored hashes do not lead to the root of {batch.to_count} leaves"
+                sealed = counted(batch.to_count, "leaf")
+                reason = f"its stored hashes do not lead to the root of {sealed}"
                 stall(db, batch.user_id, batch.owner, "damaged", reason)
                 continue
             tag = tag_of(registry, owner)
@@ -99,4 +101,4 @@ def in_pages(stream: Iterable[T]) -> Iterator[list[T]]:
 
 def _explain(newest: bytes) -> str:
     size = decode_checkpoint(newest).tip.size if newest else 0
-    return f"the ledger holds a tip of {size} leaves, which is not that of its last batch"
+    return f"the ledger holds a tip of {counted(size, 'leaf')}, which is not that of its last batch"

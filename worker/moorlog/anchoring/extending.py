@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moorlog.proof.tree import ProofError, Span, Tip, check_consistency, consistency_spans
 from moorlog.store.batches import Batch
 from moorlog.store.tiles import StoredTree
+from moorlog.wording import counted
 
 
 def spans_of(batch: Batch) -> Sequence[Span]:
@@ -17,7 +18,9 @@ def spans_of(batch: Batch) -> Sequence[Span]:
 def prove(batch: Batch, tip: Tip, stored: StoredTree) -> list[bytes]:
     """Make the proof that leads from `tip` to the batch, and check it as the program will."""
     if tip.size != batch.from_count:
-        raise ProofError(f"the batch starts at {batch.from_count} leaves, not at {tip.size}")
+        raise ProofError(
+            f"the batch starts at {counted(batch.from_count, 'leaf')}, not at {tip.size}"
+        )
     if batch.from_count == 0:
         # The program takes a first root on trust, so nothing but this check stands behind it.
         if stored.tip(batch.to_count) != batch.tip:

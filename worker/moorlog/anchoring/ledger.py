@@ -28,6 +28,7 @@ from moorlog.store import alarms, attempts
 from moorlog.store.batches import Batch
 from moorlog.store.ledger import commits, entries, maps, queue, state
 from moorlog.store.sealing import Claim
+from moorlog.wording import counted
 
 log = structlog.get_logger()
 
@@ -137,8 +138,8 @@ def catch_up(db: Connection, batch: Batch) -> int:
 
 def diverged(chain: Tip, size: int) -> str:
     return (
-        f"the ledger on the chain has {chain.size} entries, and is not part of the one that "
-        f"Postgres holds, which has {size}: run `moorlog restore`"
+        f"the ledger on the chain has {counted(chain.size, 'entry')}, and is not part of the one "
+        f"that Postgres holds, which has {size}: run `moorlog restore`"
     )
 
 

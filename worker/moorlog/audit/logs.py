@@ -18,6 +18,7 @@ from moorlog.store.database import per_log
 from moorlog.store.memories import Row
 from moorlog.store.scratch import erasures, findings, logs, tables
 from moorlog.store.scratch.logs import StoredLog
+from moorlog.wording import counted
 
 _ROWS_BETWEEN_REPORTS = 1_000
 
@@ -44,7 +45,7 @@ def check_logs(
     with db.begin():
         _, total = users.totals(db)
 
-    def counted(rows: Iterable[tuple[Row]]) -> Iterator[Row]:
+    def tallied(rows: Iterable[tuple[Row]]) -> Iterator[Row]:
         for (row,) in rows:
             if (done := next(seen)) % _ROWS_BETWEEN_REPORTS == 0:
                 session.on_progress("Checking memories", done, total)
@@ -61,7 +62,7 @@ def check_logs(
             for log, rows, batches, its_tiles in zip(stored, *parts, strict=True):
                 report = partial(findings.add, db, user_id=log.user_id)
                 check = _LogCheck(log, list(map(_Batch._make, batches)), report, records, labeller)
-                leaves = check.rows(counted(rows), wrapped[log.user_id], session.site.master_keys)
+                leaves = check.rows(tallied(rows), wrapped[log.user_id], session.site.master_keys)
                 roots_agree = check.tree(leaves, {(n, at): row for n, at, row in its_tiles})
                 check.bookkeeping()
                 verdicts.add(log.user_id, log.length, roots_agree)
@@ -193,7 +194,7 @@ class _LogCheck:
             b.to_count for b in finalized if b.to_count < size and roots.get(b.to_count) == b.root
         ]
         detail = (
-            f"the chain holds {size} leaves, and Postgres only {length}"
+            f"the chain holds {counted(size, 'leaf')}, and Postgres only {length}"
             if size > length
             else f"the leaves do not lead to the chain's root of {size}"
         )

@@ -19,7 +19,8 @@ def check_tenants(db: Connection, secret: RootSecret) -> None:
         if not decrypts(tenant, secret):
             findings.add(db, "tenant", "its namespace does not decrypt", name=tenant.id)
     for tenant_id, count in Counter(it.tenant_id for it in unreadable_names(db, secret)).items():
-        findings.add(db, "tenant", f"{count:,} of its users' names do not decrypt", name=tenant_id)
+        detail = f"{count:,} of its users' names {'does' if count == 1 else 'do'} not decrypt"
+        findings.add(db, "tenant", detail, name=tenant_id)
 
 
 def unreadable_names(db: Connection, secret: RootSecret) -> Iterator[Name]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from moorlog.errors import MoorlogError
 from moorlog.store import rate_limits
+from moorlog.wording import counted
 
 _BLOCKS_PER_MINUTE = 100
 _LARGEST_BLOCK = 1_000
@@ -17,7 +18,7 @@ _TIDY_SECONDS = 60
 
 class RateLimitError(MoorlogError):
     def __init__(self, per_minute: int, whose: str = "the", turns: int = 1) -> None:
-        super().__init__(f"{whose} limit is {per_minute:,} requests a minute")
+        super().__init__(f"{whose} limit is {counted(per_minute, 'request')} a minute")
         self.retry_after = math.ceil(60 * turns / per_minute)
 
 

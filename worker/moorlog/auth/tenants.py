@@ -18,6 +18,7 @@ from moorlog.protocol.views import UserPage, UserView
 from moorlog.store import names, tenants
 from moorlog.store.planning import prefer_indexes
 from moorlog.store.tenants import Tenant
+from moorlog.wording import counted
 
 # Each user costs the payer an account's rent, so this bounds what a leaked key can spend.
 DEFAULT_MAX_USERS = 120_000
@@ -89,7 +90,7 @@ def register(vault: Vault, namespace: Namespace, users: Iterable[str]) -> dict[s
         prefer_indexes(db)
         if (cap := names.add(db, namespace.tenant_id, encrypted)) is not None:
             raise InputError(
-                f"this would pass the tenant's cap of {cap:,} users: "
+                f"this would pass the tenant's cap of {counted(cap, 'user')}: "
                 "raise it with `moorlog tenant cap`"
             )
     return owners

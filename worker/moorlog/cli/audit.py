@@ -22,6 +22,7 @@ from moorlog.settings import (
     MetadataSettings,
     OptionalMasterKeySettings,
 )
+from moorlog.wording import counted
 
 _SHOWN_LOGS = 20
 _COLOURS = {"anchored": "green", "pending": "yellow", "damaged": "red"}
@@ -75,7 +76,7 @@ def print_findings(report: Report) -> None:
     for finding in report.findings:
         screen.print(str(finding), style="red", soft_wrap=True)
     if unlisted := sum(report.finding_counts.values()) - len(report.findings):
-        screen.print(f"and {unlisted:,} more findings", style="red")
+        screen.print(f"and {counted(unlisted, 'more finding')}", style="red")
 
 
 def _counts(report: Report) -> RenderableType:
@@ -98,4 +99,5 @@ def _verdict(report: Report) -> str:
         return "Damage was found: run `moorlog restore`."
     depth = "decrypted and rehashed" if report.decrypted else "checked without the master key"
     anchoring = "Parity: counts and roots agree" if report.parity else "Some are not anchored yet"
-    return f"No damage: every memory was {depth}, with {report.segments:,} segments. {anchoring}."
+    segments = counted(report.segments, "segment")
+    return f"No damage: every memory was {depth}, with {segments}. {anchoring}."

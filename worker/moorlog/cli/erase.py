@@ -10,8 +10,8 @@ from moorlog.cli.owners import owner_options
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.errors import NoLogError
 from moorlog.memory import erasing, reading
-from moorlog.memory.importing import counted
 from moorlog.settings import VaultSettings
+from moorlog.wording import counted
 
 
 @click.command()

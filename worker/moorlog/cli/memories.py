@@ -22,10 +22,11 @@ from moorlog.memory.destination import Destination
 from moorlog.memory.earlier_proofs import prove_earlier
 from moorlog.memory.files import read_records
 from moorlog.memory.foreign_files import SOURCES
-from moorlog.memory.importing import Plan, counted, plan_import
+from moorlog.memory.importing import Plan, plan_import
 from moorlog.memory.log_header import prove_log
 from moorlog.memory.vault import Vault
 from moorlog.settings import ChainSettings, VaultSettings
+from moorlog.wording import counted
 
 _owner_option = owner_options("The owner's public key.", required=True)
 

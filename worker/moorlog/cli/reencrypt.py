@@ -10,10 +10,10 @@ from moorlog.cli.audit import stages
 from moorlog.cli.opening import open_vault
 from moorlog.cli.terminal import json_option, print_json
 from moorlog.errors import MoorlogError
-from moorlog.memory.importing import counted
 from moorlog.ops import reencryption
 from moorlog.ops.rekeying import Rekeying, rekeying
 from moorlog.settings import VaultSettings
+from moorlog.wording import counted
 
 
 @click.command()
@@ -29,7 +29,7 @@ def reencrypt(as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        click.echo(f"Rewrote {counted(report.memories)} and {report.segments:,} segments.")
+        click.echo(f"Rewrote {counted(report.memories)} and {counted(report.segments, 'segment')}.")
         click.echo("\n".join(report.problems) or "Every memory can be erased.")
     if report.problems:
         raise MoorlogError("not all could be done: run `moorlog restore`, then this again")

@@ -7,9 +7,9 @@ from moorlog.chain.gateway import Gateway
 from moorlog.cli.reencrypt import start_rekeying
 from moorlog.cli.terminal import KEY, json_option, print_json
 from moorlog.errors import InputError, MoorlogError
-from moorlog.memory.importing import counted
 from moorlog.ops.rotation import rotate_authority, rotate_master_key
 from moorlog.settings import AdminSettings, ChainSettings, Signer, VaultSettings
+from moorlog.wording import counted
 
 
 class _AuthoritySettings(ChainSettings, AdminSettings):
@@ -42,8 +42,9 @@ def master_key(as_json: bool) -> None:
         print_json(report)
     else:
         click.echo(
-            f"Rewrapped the keys of {counted(report.memories)} and {report.key_files:,} key files, "
-            f"and destroyed {report.data_keys:,} data keys."
+            f"Rewrapped the keys of {counted(report.memories)} and "
+            f"{counted(report.key_files, 'key file')}, "
+            f"and destroyed {counted(report.data_keys, 'data key')}."
         )
         click.echo("\n".join(report.problems) or "The previous master key is no longer needed.")
     if report.problems:

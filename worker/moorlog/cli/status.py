@@ -21,6 +21,7 @@ from moorlog.cli.terminal import console, json_option, print_json
 from moorlog.ops.status import Problem, Status, add_daemons, read_status
 from moorlog.settings import BrokerSettings, ChainSettings, DatabaseSettings, ScheduleSettings
 from moorlog.store.database import describe_failure
+from moorlog.wording import counted
 
 _COLOURS = {"anchored": "green", "pending": "yellow"}
 _WATCH_SECONDS = 2
@@ -95,7 +96,7 @@ def _summary(report: Status) -> Table:
     backlog = f"{report.unanchored_leaves:,} unanchored, the oldest for {report.lag_seconds:,.0f} s"
     last_sweep = report.last_sweep and (datetime.now(UTC) - report.last_sweep).total_seconds()
     table = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
-    table.add_row("Memories", f"{report.memories:,} in {report.users:,} logs")
+    table.add_row("Memories", f"{report.memories:,} in {counted(report.users, 'log')}")
     table.add_row("Backlog", backlog if report.unanchored_leaves else "none")
     erasures = report.pending_erasures
     table.add_row(
@@ -104,7 +105,9 @@ def _summary(report: Status) -> Table:
     table.add_row("Batches", ", ".join(f"{n:,} {state}" for state, n in report.batches.items()))
     if ledger := report.ledger:
         on_chain = "?" if ledger.chain_count is None else f"{ledger.chain_count:,}"
-        table.add_row("Ledger", f"{ledger.postgres_count:,} entries, {on_chain} on the chain")
+        table.add_row(
+            "Ledger", f"{counted(ledger.postgres_count, 'entry')}, {on_chain} on the chain"
+        )
     table.add_row("Stalled", f"{report.diverged_logs:,} diverged, {report.damaged_logs:,} damaged")
     table.add_row("Last sweep", "never" if last_sweep is None else f"{last_sweep:,.0f} s ago")
     if report.running:

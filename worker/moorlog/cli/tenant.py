@@ -11,6 +11,7 @@ from moorlog.errors import InputError
 from moorlog.settings import DatabaseSettings, VaultSettings
 from moorlog.store import suspensions
 from moorlog.store.tenants import Summary, set_caps, summarize
+from moorlog.wording import counted
 
 _CAP = click.IntRange(0, 2**62)
 _USERS_HELP = "The most users that it may have. Each costs the payer an account's rent."
@@ -87,7 +88,7 @@ def cap(label: str, max_users: int | None, max_bytes: int | None, no_max_bytes: 
         max_bytes = found.max_bytes if max_bytes is None and not no_max_bytes else max_bytes
         set_caps(db, found.id, max_users, max_bytes)
     size = "any number of" if max_bytes is None else f"{max_bytes:,}"
-    click.echo(f"{label} may have {max_users:,} users, and {size} bytes.")
+    click.echo(f"{label} may have {counted(max_users, 'user')}, and {size} bytes.")
 
 
 @tenant.command()

@@ -18,6 +18,7 @@ from moorlog.client.ledger_source import LedgerSource
 from moorlog.settings import ChainSettings
 from moorlog.witness.serving import Metrics, serve
 from moorlog.witness.watching import Report, Witness, open_witness
+from moorlog.wording import counted
 
 log = structlog.get_logger()
 
@@ -92,7 +93,9 @@ def _follow(watching: Witness, metrics: Metrics, hurry: threading.Event, stops: 
 
 
 def _print(report: Report) -> None:
-    click.echo(f"Replayed {report.replayed:,} of the ledger's {report.ledger.size:,} entries.")
+    click.echo(
+        f"Replayed {report.replayed:,} of the ledger's {counted(report.ledger.size, 'entry')}."
+    )
     if report.withheld:
         click.echo(f"ALARM: the rest are withheld: {report.withheld}")
     for kind, count in report.findings.items():

@@ -15,6 +15,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.proof.bundle import FalseProofError, UnknownError
 from moorlog.proof.tree import ProofError, Tip, check_consistency
+from moorlog.wording import counted
 
 NO_LOG = "the RPC node knows no log of this owner; it may lag"
 _NEEDS_NO_HISTORY = {
@@ -151,7 +152,7 @@ def extends(old: Tip, new: Tip, proof: Sequence[bytes]) -> bool:
 
 def other_root(onchain: Tip, claimed: Tip) -> str:
     return (
-        f"at {onchain.size} leaves the chain has root {onchain.root.hex()}, "
+        f"at {counted(onchain.size, 'leaf')} the chain has root {onchain.root.hex()}, "
         f"not {claimed.root.hex()}"
     )
 

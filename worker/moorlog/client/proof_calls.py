@@ -18,6 +18,7 @@ from moorlog.proof.ledger import tag_of
 from moorlog.proof.tree import EMPTY_TIP, Frontier, ProofError, Tip, from_hex
 from moorlog.protocol.ledger import TipProof
 from moorlog.protocol.views import Consistency, MemoryView
+from moorlog.wording import counted
 
 # Before each further read of the ledger's account, while the server has no map of that size.
 _TIP_PAUSES = (0.0, 0.25, 1.0)
@@ -91,7 +92,7 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
         raise PendingError(3, "nothing in this owner's log is anchored yet")
     if log.count < tip.size:
         raise FalseProofError(
-            4, f"the chain counts {tip.size} memories, but the server gave only {log.count}"
+            4, f"the chain counts {counted(tip.size)}, but the server gave only {log.count}"
         )
     if frontiers[tip.size].tip != tip:
         raise FalseProofError(4, other_root(tip, frontiers[tip.size].tip))
@@ -141,8 +142,8 @@ def _read_tip(
             anchor = yield from blocking(verifier.read_anchor)
     raise UnknownError(
         3,
-        f"the server shows no map for the ledger of {anchor.tip.size} entries that the RPC node "
-        "holds: the node lags, or the server withholds it",
+        f"the server shows no map for the ledger of {counted(anchor.tip.size, 'entry')} that the "
+        "RPC node holds: the node lags, or the server withholds it",
     )
 
 
@@ -162,7 +163,7 @@ def _check_extends(http: Http, tip: Tip, old: Tip, what: str) -> Steps[None]:
 def _check_not_shorter(tip: Tip, old: Tip, what: str) -> None:
     if tip.size < old.size:
         raise FalseProofError(
-            4, f"the chain shows a log of {tip.size} memories, though {what} had {old.size}"
+            4, f"the chain shows a log of {counted(tip.size)}, though {what} had {old.size}"
         )
 
 
@@ -174,7 +175,7 @@ def _check_not_behind(anchor: Anchor, last: LastTip) -> None:
 def _not_extended(old: Tip, what: str) -> FalseProofError:
     return FalseProofError(
         4,
-        f"the log does not extend {what}, which had {old.size} memories and root {old.root.hex()}",
+        f"the log does not extend {what}, which had {counted(old.size)} and root {old.root.hex()}",
     )
 
 

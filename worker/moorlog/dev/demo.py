@@ -20,7 +20,7 @@ from moorlog.client.verifier import verify_bundle
 from moorlog.errors import MoorlogError
 from moorlog.memory import proving, reading
 from moorlog.memory.files import read_records
-from moorlog.memory.importing import counted, import_records
+from moorlog.memory.importing import import_records
 from moorlog.memory.vault import Vault
 from moorlog.ops.status import LogStatus, read_status
 from moorlog.ops.waiting import wait_until_anchored
@@ -28,6 +28,7 @@ from moorlog.proof import tree
 from moorlog.proof.bundle import Bundle, FalseProofError
 from moorlog.proof.leaf import hash_leaf
 from moorlog.settings import Settings
+from moorlog.wording import counted
 
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 
@@ -53,7 +54,8 @@ class Demo:
             check = self.check_stack
             wait_until_anchored(self.vault.engine, sweep=check, settle=check, on_progress=advance)
         status = read_status(self.vault.engine, self.gateway, self.settings.program)
-        self._say(f"{status.users:,} logs were finalized after {time.monotonic() - began:.1f} s.")
+        logs = f"{counted(status.users, 'log')} {'was' if status.users == 1 else 'were'}"
+        self._say(f"{logs} finalized after {time.monotonic() - began:.1f} s.")
         for log in status.logs:
             self._show(log)
         owner = Pubkey.from_string(max(status.logs, key=lambda log: log.postgres_count).owner)
@@ -84,7 +86,7 @@ class Demo:
         self._say(repr(view.content[:80]))
         self._say(
             f"verified: memory {verified.leaf_index} of {verified.batch_count:,}, by a path of "
-            f"{len(bundle.proof.siblings)} hashes to the root on the chain"
+            f"{counted(len(bundle.proof.siblings), 'hash')} to the root on the chain"
         )
         return bundle
 

@@ -21,6 +21,7 @@ from moorlog.proof.tree import Span, Tip
 from moorlog.store.ledger import commits, entries
 from moorlog.witness.confirming import confirm
 from moorlog.witness.watching import open_witness
+from moorlog.wording import counted
 
 
 @dataclass
@@ -45,7 +46,7 @@ class SharedDemo(Demo):
         ):
             if (before := witness.check()).findings or before.withheld:
                 raise MoorlogError("the witness found fault with an honest ledger")
-            self._say(f"So far, a witness finds all {before.replayed:,} entries right.")
+            self._say(f"So far, a witness finds no fault in {counted(before.replayed, 'entry')}.")
             self._rewrite(owner, tag, published)
             self._say(
                 f"Rewrote the first memory of {owner}, whose tag is {tag.hex()}.\n"

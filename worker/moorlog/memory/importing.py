@@ -237,7 +237,3 @@ def import_records(
 ) -> Imported:
     with plan_import(vault, records) as plan:
         return plan.store(on_progress)
-
-
-def counted(memories: int) -> str:
-    return "1 memory" if memories == 1 else f"{memories:,} memories"

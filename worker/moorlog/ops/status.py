@@ -19,6 +19,7 @@ from moorlog.ops.presence import Presence, read_presence
 from moorlog.proof.tree import Tip
 from moorlog.store import alarms, backlog, logs, orders, progress, tallies, tiles, users
 from moorlog.store.ledger import commits, entries, state
+from moorlog.wording import counted
 
 _LISTED_LOGS = 20
 _SWEEPS_OF_PATIENCE = 3
@@ -191,7 +192,7 @@ def _compare(db: Connection, log: LogStatus, user_id: UUID, tip: Tip) -> None:
     log.chain_count, log.chain_root = tip.size, tip.root.hex() if tip.size else None
     if tip.size and not log.reason and not _is_prefix(db, user_id, tip):
         log.state = "diverged"
-        log.reason = f"the chain's tip of {tip.size} leaves is not a prefix of this log"
+        log.reason = f"the chain's tip of {counted(tip.size, 'leaf')} is not a prefix of this log"
 
 
 def _is_prefix(db: Connection, user_id: UUID, tip: Tip) -> bool:

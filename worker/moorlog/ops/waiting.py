@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Engine
 from moorlog.errors import MoorlogError
 from moorlog.ops.status import read_logs
 from moorlog.store import alarms, clock, orders, progress
+from moorlog.wording import counted
 
 _POLL_SECONDS = 0.2
 _PATIENCE_WITH_OUTAGES = timedelta(seconds=20)
@@ -56,7 +57,7 @@ def wait_until_anchored(
             deadline = time.monotonic() + timeout
         elif time.monotonic() > deadline:
             raise MoorlogError(
-                f"no progress for {timeout:g} s, with {left.leaves:,} memories unanchored: "
+                f"no progress for {timeout:g} s, with {counted(left.leaves)} unanchored: "
                 "is a worker running? See `moorlog status`"
             )
         (sweep if left.needs_sweep or not left.leaves else settle)()

@@ -19,6 +19,7 @@ from moorlog.proof.ledger import (
 from moorlog.proof.ledger_map import EMPTY_HASH, TAG_BITS, halves, hash_fork, hash_subtree
 from moorlog.proof.strict_json import parse_stored
 from moorlog.proof.tree import HASH_SIZE, Frontier, ProofError, Tip
+from moorlog.wording import counted
 
 # Evidence of a wrong head holds a whole commit, and takes under 1 kB for each checkpoint in it.
 MAX_EVIDENCE_BYTES = 256 * 1024 * 1024
@@ -103,7 +104,7 @@ class Evidence(
                 if tag == later_tag and found == self.evidence:
                     return tag, (
                         f"the log with tag {tag.hex()} {_HOW[self.evidence]}: entry {at[0]} of the "
-                        f"ledger gives it {old.size} memories with root {old.root.hex()}, and "
+                        f"ledger gives it {counted(old.size)} with root {old.root.hex()}, and "
                         f"entry {at[1]} gives it {new.size} with root {new.root.hex()}"
                     )
             case "wrong-head", [_] | [_, _]:
@@ -118,7 +119,8 @@ class Evidence(
             case "malformed", [entry] if not (is_checkpoint(entry) or is_head(entry)):
                 return None, f"entry {at[0]} of the ledger is neither a checkpoint nor a head"
             case "withheld", []:
-                return None, f"the ledger's {self.ledger_size} entries are not all served"
+                ledger = f"the ledger of {counted(self.ledger_size, 'entry')}"
+                return None, f"{ledger} is not served whole"
         raise ProofError(f"the entries do not bear out the charge {self.evidence!r}")
 
     def _check_wrong_head(self, heads: Sequence[bytes]) -> bytes | None:

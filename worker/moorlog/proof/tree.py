@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from moorlog.errors import MoorlogError
+from moorlog.wording import counted
 
 HASH_SIZE = 32
 EMPTY_ROOT = sha256(b"").digest()
@@ -172,7 +173,7 @@ def _descend(index: int, size: int, stop_at: int | None = None) -> tuple[Span, l
 def inclusion_spans(index: int, size: int) -> list[Span]:
     """The spans whose hashes prove one leaf (section 2.1.3.1)."""
     if not 0 <= index < size:
-        raise ProofError(f"a log of {size} leaves has no leaf {index}")
+        raise ProofError(f"a log of {counted(size, 'leaf')} has no leaf {index}")
     return _descend(index, size)[1]
 
 
@@ -194,7 +195,7 @@ def check_inclusion(leaf: bytes, index: int, siblings: Sequence[bytes], tip: Tip
 def consistency_spans(old_size: int, new_size: int) -> Sequence[Span]:
     """The spans whose hashes prove that one log extends another (section 2.1.4.1)."""
     if not 0 < old_size <= new_size:
-        raise ProofError(f"no proof leads from {old_size} leaves to {new_size}")
+        raise ProofError(f"no proof leads from {counted(old_size, 'leaf')} to {new_size}")
     last_shared, siblings = _descend(old_size - 1, new_size, stop_at=old_size)
     # A node that starts at 0 is the old root, which the verifier has already.
     return (last_shared, *siblings) if last_shared.start else tuple(siblings)
@@ -202,8 +203,8 @@ def consistency_spans(old_size: int, new_size: int) -> Sequence[Span]:
 
 def check_consistency(old: Tip, new: Tip, proof: Sequence[bytes]) -> None:
     old_root, new_root = follow_consistency(old, new.size, proof)
-    _check_root(f"at {old.size} leaves the proof", old_root, old.root)
-    _check_root(f"at {new.size} leaves the proof", new_root, new.root)
+    _check_root(f"at {counted(old.size, 'leaf')} the proof", old_root, old.root)
+    _check_root(f"at {counted(new.size, 'leaf')} the proof", new_root, new.root)
 
 
 def follow_consistency(old: Tip, new_size: int, proof: Sequence[bytes]) -> tuple[bytes, bytes]:
@@ -229,7 +230,7 @@ def frontier_before(index: int, siblings: Sequence[bytes], size: int) -> Frontie
 
 def _check_shape(hashes: Sequence[bytes], wanted: int) -> None:
     if len(hashes) != wanted:
-        raise ProofError(f"the proof has {len(hashes)} hashes, wanted {wanted}")
+        raise ProofError(f"the proof has {counted(len(hashes), 'hash')}, wanted {wanted}")
     if set(map(len, hashes)) - {HASH_SIZE}:
         raise ProofError(f"the proof holds a hash that is not {HASH_SIZE} bytes long")
 

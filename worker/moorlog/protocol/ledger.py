@@ -10,6 +10,7 @@ from moorlog.proof.bundle import Count, Hash, Hex
 from moorlog.proof.ledger import decode_head, hash_entry
 from moorlog.proof.ledger_map import MapPath
 from moorlog.proof.tree import ProofError, Tip
+from moorlog.wording import counted
 
 # The most entries that `GET /v1/ledger` gives at once, and how many it gives by default.
 MAX_PAGE_ENTRIES = 1_000
@@ -55,7 +56,7 @@ class TipProof(msgspec.Struct, frozen=True, rename="camel"):
         """The tag's tip in a ledger that is not empty. It is `EMPTY_TIP` if the tag has no log."""
         if (self.ledger_size, self.ledger_root) != (ledger.size, ledger.root.hex()):
             raise ProofError(
-                f"the answer is for a ledger of {self.ledger_size} entries with root "
+                f"the answer is for a ledger of {counted(self.ledger_size, 'entry')} with root "
                 f"{self.ledger_root}, wanted {ledger.size} with root {ledger.root.hex()}"
             )
         head = bytes.fromhex(self.head or "")

@@ -18,6 +18,7 @@ from moorlog.proof.tree import Tip
 from moorlog.restore.branch import Branch, batches_of, committed_branch, own_branch
 from moorlog.restore.evidence import HELD, Batch, Evidence, Run
 from moorlog.restore.indices import Indices
+from moorlog.wording import counted
 
 # A length that is further than this beyond every copy is itself what was damaged.
 _LONGEST_LOST_TAIL = 10_000
@@ -204,7 +205,7 @@ def _is_in_the_way(claims: Sequence[_Claims], branch: Branch) -> bool:
 def _explain(log: Evidence, losses: Sequence[Loss], reaches_chain: bool) -> str:
     lost = f"memory {losses[0].start} {losses[0].reason}" if losses else ""
     if (others := sum(loss.end - loss.start for loss in losses) - 1) > 0:
-        lost += f"; {others} more are lost"
+        lost += f"; {others} more {'is' if others == 1 else 'are'} lost"
     if reaches_chain:
         return (
             f"{lost}. That was never anchored: "
@@ -212,14 +213,15 @@ def _explain(log: Evidence, losses: Sequence[Loss], reaches_chain: bool) -> str:
         )
     return (
         "what Postgres and the archive hold does not lead to the chain's root of "
-        f"{log.chain.confirmed.size} leaves{lost and f' ({lost})'}: "
+        f"{counted(log.chain.confirmed.size, 'leaf')}{lost and f' ({lost})'}: "
         "bring back the missing objects, and restore again"
     )
 
 
 def _diverged(log: Evidence, branch: Branch) -> tuple[Literal["diverged"], str]:
+    on_chain = counted(log.chain.confirmed.size, "leaf")
     return "diverged", (
-        f"the chain's root of {log.chain.confirmed.size} leaves comes from no memories that "
-        f"Postgres or the archive holds; {branch.size} memories are anchored. Something else has "
-        "committed with the authority's key, or the archive has lost its newest segments"
+        f"the chain's root of {on_chain} comes from no memories that Postgres or the archive "
+        f"holds, which leaves {counted(branch.size)} anchored. Something else has committed with "
+        "the authority's key, or the archive has lost its newest segments"
     )

@@ -13,6 +13,7 @@ from moorlog.proof import tree
 from moorlog.proof.ledger import hash_entry
 from moorlog.proof.tree import Frontier, Span, Tip
 from moorlog.store.witness_file import WitnessFile
+from moorlog.wording import counted
 
 # Subtrees of 2**8 entries and more are stored. Smaller ones are hashed again when needed.
 _LOWEST_STORED = 8
@@ -44,8 +45,8 @@ class LedgerCopy:
         if tip.size <= self.size:
             if self.root(tip.size) != tip.root:
                 raise DamageError(
-                    f"at {tip.size} entries the chain's ledger has another root than the copy: "
-                    "the RPC node lies, the program was changed, or the copy is damaged"
+                    f"at {counted(tip.size, 'entry')} the chain's ledger has another root than "
+                    "the copy: the RPC node lies, the program was changed, or the copy is damaged"
                 )
             return None
         if self._file.number("fetched") > tip.size:

@@ -23,6 +23,7 @@ from moorlog.protocol.views import Consistency
 from moorlog.store.witness_file import open_file
 from moorlog.witness.ledger_copy import LedgerCopy
 from moorlog.witness.watching import FILE_NAME, Report
+from moorlog.wording import counted
 
 _MOST_AT_ONCE = 4
 
@@ -66,7 +67,7 @@ def _consistency(copy: LedgerCopy, query: Mapping[str, str]) -> Consistency:
     if old_size > new_size:
         raise InputError("from must not be greater than to")
     if new_size > copy.size:
-        raise LookupError(f"the witness has copied only {copy.size} entries so far")
+        raise LookupError(f"the witness has copied only {counted(copy.size, 'entry')} so far")
     spans = tree.consistency_spans(old_size, new_size) if old_size else []
     return Consistency([each.hex() for each in copy.hashes(spans)])
 

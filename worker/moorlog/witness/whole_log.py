@@ -26,6 +26,7 @@ from moorlog.protocol.ledger import TipProof
 from moorlog.protocol.log_file import LogHeader
 from moorlog.protocol.views import Entry
 from moorlog.witness.changes import Changes
+from moorlog.wording import counted
 
 T = TypeVar("T")
 
@@ -83,13 +84,13 @@ def verify_whole_log(
     count, roots = _fold(_leaves(lines, header.owner, changes), {batch.size, tip.size})
     changes.finish()
     if count < batch.size:
-        raise FalseProofError(4, f"the log has {batch.size} memories, but the file only {count}")
+        raise FalseProofError(4, f"the log has {counted(batch.size)}, but the file only {count}")
     if roots[batch.size] != batch.root:
         raise FalseProofError(2, "the file's memories do not give its batchRoot")
     if count < tip.size:
         raise UnknownError(
             4,
-            f"the file is not the whole log: the chain now counts {tip.size} memories, and the "
+            f"the file is not the whole log: the chain now counts {counted(tip.size)}, and the "
             f"file holds {count}. Get a fresh export",
         )
     if roots[tip.size] != tip.root:
