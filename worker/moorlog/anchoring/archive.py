@@ -21,6 +21,7 @@ from moorlog.errors import ArchiveError
 from moorlog.proof.tree import Frontier, Span
 from moorlog.store import alarms, key_places, keys, logs, memories, names, tiles
 from moorlog.store.memories import Row
+from moorlog.wording import counted
 
 log = structlog.get_logger()
 
@@ -120,10 +121,11 @@ def _find_damage(
         index = next(index for index in range(*span) if index not in present)
         return f"memory {index} is missing, or does not match the checksum that it was written with"
     if span.end <= span.start:
-        return f"a write ends at {span.end} leaves, but {span.start} are folded already"
+        return f"a write ends at {counted(span.end, 'leaf')}, but the tree has {span.start}"
     if key_is_damaged:
         return "its wrapped data key does not match the checksum that it was written with"
     frontier = this.frontier
     if len(frontier.hashes) != frontier.size.bit_count() or frontier.root != this.merkle_root:
-        return f"its stored frontier at {frontier.size} leaves does not lead to its stored root"
+        size = counted(frontier.size, "leaf")
+        return f"its stored frontier at {size} does not lead to its stored root"
     return None

@@ -13,6 +13,7 @@ from moorlog.chain.packing import SIGNATURE_FEE
 from moorlog.errors import ArchiveError
 from moorlog.store import attempts
 from moorlog.store.scratch import objects
+from moorlog.wording import counted
 
 Kind = Literal[
     "bucket_expiry", "foreign_object", "payer_low", "program_upgradeable", "unsigned_archive"
@@ -71,4 +72,4 @@ def _foreign_objects(session: Session) -> Iterator[Risk]:
     for name, why, _ in found:
         yield Risk("foreign_object", f"{name} was passed over: {why}")
     if found and (unnamed := found[0].total - len(found)):
-        yield Risk("foreign_object", f"{unnamed:,} more foreign objects were passed over")
+        yield Risk("foreign_object", f"passed over {counted(unnamed, 'more foreign object')}")

@@ -11,6 +11,7 @@ from moorlog.cli.terminal import json_option
 from moorlog.restore import restore as restoring
 from moorlog.restore.restore import Move, Restored
 from moorlog.settings import MasterKeySettings
+from moorlog.wording import counted
 
 
 class _RestoreSettings(MasterKeySettings, AuditSettings):
@@ -66,7 +67,7 @@ def _summary(restored: Restored) -> str:
     if not (restored.found or restored.logs):
         return "Nothing needed restoring."
     found = ", ".join(f"{count:,} {kind}" for kind, count in restored.found.items())
-    done = f"Rebuilt {restored.logs:,} logs, and wrote {restored.memories:,} memories."
+    done = f"Rebuilt {counted(restored.logs, 'log')}, and wrote {counted(restored.memories)}."
     left = "The audit is clean." if restored.audit.ok else "What is listed above is beyond repair."
     if restored.started_archive:
         done += " The archive was missing, and has been written anew from Postgres."

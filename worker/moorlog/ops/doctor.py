@@ -40,6 +40,7 @@ from moorlog.store import alarms, deployment, keys
 from moorlog.store.database import connect, describe_failure
 from moorlog.store.ledger import commits, state
 from moorlog.store.migrations import require_current
+from moorlog.wording import counted
 
 Verdict = Literal["ok", "warning", "failed", "skipped"]
 
@@ -251,7 +252,7 @@ def _ledger(parts: _Parts) -> str:
             raise MoorlogError(diverged(tip, commits.tip(db).size))
     if account is None:
         return "none: this registry has an account for each owner"
-    return f"Postgres holds the {tip.size:,} entries that the chain does"
+    return f"Postgres holds the {counted(tip.size, 'entry')} that the chain does"
 
 
 @_check(
