@@ -25,6 +25,10 @@ class NoLogError(InputError):
 class DamageError(MoorlogError):
     """Something stored is no longer what was written."""
 
+    def __init__(self, message: str, leaf_index: int | None = None) -> None:
+        super().__init__(message)
+        self.leaf_index = leaf_index
+
 
 class ArchiveError(MoorlogError):
     """The archive can't be read or written."""

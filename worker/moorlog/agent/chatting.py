@@ -40,7 +40,7 @@ class NotRememberedError(Exception):
 
 
 async def reply(
-    llm: Llm, messages: Sequence[prompts.Message], said: Said, log: Log | None
+    llm: Llm, messages: Sequence[prompts.Message], said: Said, log: Log | None, *, ingests: bool
 ) -> AsyncIterator[Event]:
     """`said` is the last message. Without a `log`, nothing is recalled or stored."""
     hits: list[Hit] = []
@@ -51,7 +51,7 @@ async def reply(
     instructions = _INSTRUCTIONS.format(prompts.day_of(said.now))
     async for text in llm.stream(instructions, prompts.with_memories(messages, hits, said.now)):
         yield Event(text=text)
-    if log:
+    if log and ingests:
         try:
             learned = await ingest(log, llm, said)
         except Exception as error:

@@ -40,6 +40,7 @@ class ChatMessage(Body, frozen=True):
 class Conversation(Body, frozen=True):
     messages: Annotated[list[ChatMessage], msgspec.Meta(min_length=1)]
     memory: bool = True
+    ingest: bool | None = None
     occurred_at: Time | None = None
 
 
@@ -83,12 +84,18 @@ async def chat(
     log: OwnLog,
     body: Annotated[Conversation, body_while_granted(Conversation, _MAX_CHAT_BYTES)],
 ) -> Response:
-    """Reply to the last message, as server-sent events. With `memory`, recall and ingest too."""
+    """Reply to the last message, as server-sent events. With `memory`, recall and ingest too.
+
+    With `ingest` false, it stores nothing: the caller can decide once it has the reply.
+    """
+    if body.ingest and not body.memory:
+        raise InputError("ingest needs memory")
     messages = [msgspec.structs.asdict(message) for message in body.messages]
     if body.messages[-1].role != "user":
         raise InputError("the last message must be the user's")
     said = Said.of(messages[-1:], body.occurred_at)
-    events = chatting.reply(llm, messages, said, log if body.memory else None)
+    used = log if body.memory else None
+    events = chatting.reply(llm, messages, said, used, ingests=body.ingest is not False)
     unbuffered = {"X-Accel-Buffering": "no"}  # or nginx holds the reply back until it is whole
     return StreamingResponse(_encoded(events), headers=unbuffered, media_type=_EVENT_STREAM)
 

@@ -12,7 +12,7 @@ from moorlog.agent.answers import LlmError
 from moorlog.api.wire import Failure, answer
 from moorlog.auth.rates import RateLimitError
 from moorlog.auth.sessions import SignUpClosedError
-from moorlog.errors import GoneError, InputError, MoorlogError, UnavailableError
+from moorlog.errors import DamageError, GoneError, InputError, MoorlogError, UnavailableError
 from moorlog.memory.erasing import NoSuchMemoryError, OldFormError
 from moorlog.memory.grants import (
     CannotEraseError,
@@ -30,6 +30,7 @@ _POSTGRES = (exc.DBAPIError, exc.TimeoutError, psycopg.Error)
 EXPECTED = (HTTPException, RequestValidationError, ClientDisconnect, MoorlogError, *_POSTGRES)
 _CODES: dict[type[Exception], str] = {
     CannotEraseError: "cannot_erase",
+    DamageError: "damaged",
     OldFormError: "needs_reencryption",
     SuspendedError: "suspended",
     QuotaError: "over_quota",
@@ -45,7 +46,8 @@ def explain_in(app: FastAPI) -> None:
 async def _explain(_: Request, error: Exception) -> Response:
     refusal = as_refusal(error)
     code = error.code if isinstance(error, LlmError) else _CODES.get(type(error))
-    response = answer(Failure(refusal.detail, code), refusal.status_code)
+    leaf_index = error.leaf_index if isinstance(error, DamageError) else None
+    response = answer(Failure(refusal.detail, code, leaf_index), refusal.status_code)
     response.headers.update(refusal.headers or {})
     return response
 

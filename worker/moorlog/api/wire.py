@@ -33,10 +33,12 @@ class Body(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=Tr
     pass
 
 
-class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
+class Failure(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     error: str
     # For programs, where one status has several causes.
     code: str | None = None
+    # The damaged memory, so that a reader can go on after it.
+    leaf_index: int | None = None
 
 
 def answer(value: object, status: int = 200) -> Response:

@@ -155,4 +155,5 @@ def _open(owner: Pubkey, keyring: Keyring, stored: StoredMemory) -> Entry:
 
 
 def _damaged(owner: Pubkey, index: int, reason: str) -> DamageError:
-    return DamageError(f"memory {index} of {owner} is damaged ({reason}): run `moorlog audit`")
+    message = f"memory {index} of {owner} is damaged ({reason}): run `moorlog audit`"
+    return DamageError(message, index)
