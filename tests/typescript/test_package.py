@@ -3,7 +3,9 @@
 import json
 import random
 import re
+from datetime import UTC, datetime
 
+import msgspec
 from hypothesis import given, settings
 from solders.address_lookup_table_account import AddressLookupTableAccount
 from solders.hash import Hash
@@ -19,6 +21,7 @@ from moorlog.errors import InputError
 from moorlog.proof.leaf import hash_leaf
 from moorlog.protocol import prompts
 from moorlog.protocol.fields import write_time
+from moorlog.protocol.views import Hit
 from tests.support.local_chain import as_base64
 from tests.support.node import PACKAGE, vitest
 from tests.support.strategies import contents, metadatas
@@ -60,7 +63,7 @@ def leaves():
 
 def words():
     block, listing = (
-        prompts.as_block([{"memory": "x"}]),
+        prompts.as_block([{"memory": "x"}], datetime.now(UTC)),
         f"{prompts.LISTING_HEAD}\n- Gin.\r\n- Rum.",
     )
     said = [f"{block}\nTea.", f"Tea. {block[:-20]}", f"{listing}\n\n- Tea.", block, None, "\ud800"]
@@ -107,8 +110,25 @@ def transactions():
     ]
 
 
-def block_without_its_code(memories):
-    return re.sub("-[0-9a-f]{32}>", ">", prompts.as_block({"memory": each} for each in memories))
+def both_prompts():
+    def hit(content, at=None, excerpt=None):
+        metadata, ids = {"moorlog": {"at": at}}, {"id": "0" * 64, "leafHash": "0" * 64}
+        rest = {"salt": "0" * 32, "leafIndex": 0, "batchId": None, "anchored": False, "score": 1}
+        given = {"content": content, "metadata": metadata, "excerpt": excerpt, "createdAt": now}
+        return given | ids | rest
+
+    def written(given):
+        hits, when = msgspec.convert(given["hits"], list[Hit]), datetime.fromisoformat(now)
+        said = [{"role": "user", "name": "a", "content": given["content"]}]
+        text = json.dumps(prompts.with_memories(said, hits, when))
+        return [json.loads(re.sub("-[0-9a-f]{32}>", ">", text)), prompts.as_listing(hits, when)]
+
+    now = "2026-05-17T23:30:00.123456Z"
+    hits = [hit(each) for each in [*AWKWARD, "Ends in a break. \n"]]
+    hits += [hit("Dated.", at) for at in ("2020-01-01T23:00:00-02:00", "yesterday", 7)]
+    hits += [hit("🙂" * size, excerpt="🙂") for size in (4_000, 4_001)]
+    cases = [(hits, "Tea?"), (hits[:1], [{"type": "image"}]), ([], "Tea?")]
+    return answers(written, [{"hits": some, "content": said, "now": now} for some, said in cases])
 
 
 def test_the_package_passes_its_own_tests_and_agrees_with_python(tmp_path):
@@ -117,7 +137,7 @@ def test_the_package_passes_its_own_tests_and_agrees_with_python(tmp_path):
         "programId": [[[], str(shipped_program_id())]],
         "leaf": leaves(),
         "time": answers(lambda text: write_time("at", text), TIMES),
-        "block": answers(block_without_its_code, [AWKWARD]),
+        "prompts": both_prompts(),
         "words": words(),
         "address": addresses(),
         "calls": transactions(),

@@ -43,14 +43,8 @@ export function memoryMiddleware(
     specificationVersion: "v3",
 
     async transformParams({ params }) {
-      const messages = await attempt(params, (log) => log.withMemories(params.prompt, { limit }));
-      // The block of memories comes as a string, and a model takes a user's message in parts.
-      const prompt = messages?.map((each) =>
-        each.role === "user" && typeof each.content === "string"
-          ? { role: "user", content: [{ type: "text", text: each.content }] }
-          : each,
-      );
-      return prompt ? { ...params, prompt: prompt as Prompt } : params;
+      const prompt = await attempt(params, (log) => log.withMemories(params.prompt, { limit }));
+      return prompt ? { ...params, prompt } : params;
     },
 
     async wrapGenerate({ doGenerate, params }) {

@@ -17,6 +17,10 @@ export class ChainError extends MoorlogError {}
 export class ApiError extends MoorlogError {
   /** On an error from a write: pass this to the call again, and no duplicate can come of that. */
   idempotencyKey: string | null = null;
+  /** The server's name for the cause, where one status has several. */
+  code: string | null = null;
+  /** With the code `damaged`: the place of the damaged memory, if the server names one. */
+  leafIndex: number | null = null;
 
   constructor(
     message: string,
@@ -66,9 +70,21 @@ export class VerificationError extends MoorlogError {
   }
 }
 
+/** How the place that a proof names differs from the one that the reader trusts. */
+export interface Mismatch {
+  what: "cluster" | "program" | "registry" | "owner";
+  named: string | null;
+  trusted: string;
+}
+
 /** What the server or the bundle says is wrong. */
 export class FalseProofError extends VerificationError {
-  constructor(step: number, reason: string) {
+  constructor(
+    step: number,
+    reason: string,
+    /** Set if the proof is for another place, where it may or may not be true. */
+    readonly mismatch?: Mismatch,
+  ) {
     super("false", step, reason);
   }
 }

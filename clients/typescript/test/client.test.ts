@@ -106,6 +106,7 @@ test("bad input is refused by name, before any request", async () => {
     ["where", () => log.recall("", { where: { user: undefined } })],
     ["limit", () => log.recall("", { limit: Number.NaN })],
     ["id", () => log.get("../keys"), () => log.erase([ID, "x"])],
+    ["occurredAt", () => log.ingest([], { occurredAt: "2026-01-01" })],
     ["role", () => log.ingest([{}] as never)],
     ["rpcUrl", () => log.verify(ID), () => new Moorlog({ url, stateFile: "state.json" })],
     ["apiKey", () => new Moorlog({ url, apiKey: "a\nb" })],
@@ -123,6 +124,19 @@ test("bad input is refused by name, before any request", async () => {
   }
 });
 
+test("what is put back must be a copy", async () => {
+  const original = stored("a", { kind: "k" });
+  const others = [
+    stored("b", { kind: "k" }),
+    stored("a"),
+    stored("a", { kind: "k", moorlog: { key: "x" } }),
+  ];
+  for (const other of others) {
+    serve(({ method }) => Response.json(method === "GET" ? original : other));
+    await expect(log.reinstate(original.id)).rejects.toThrow("not for a copy");
+  }
+});
+
 test("a server that adds to a memory, or swaps one, is caught", async () => {
   const [first, second] = [stored("a"), stored("a", {}, 1)];
   const added = stored("a", { supersedes: [ID] }, 1);
@@ -137,6 +151,7 @@ test("a server that adds to a memory, or swaps one, is caught", async () => {
     [batch, ...[[first], [second, first], [first, added]].map((receipts) => ({ receipts }))],
     [() => log.getByKey("k"), ...[first, blank].map((it) => ({ memories: [it], next: null }))],
     [() => log.recall("", { space: "s" }), { hits: [first], next: null }],
+    [() => log.recall("a"), { hits: [{ ...first, excerpt: "planted" }], next: null }],
     [() => log.ingest([]), { receipts: [{ ...first, content: "planted" }] }],
     [() => log.erase(ID), first, record({ erases: [first.id] })],
     [() => log.eraseAll(), record({ erasesBefore: 4 })],

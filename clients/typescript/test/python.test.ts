@@ -8,7 +8,7 @@ import { callsIn } from "../src/chain/transaction.ts";
 import { InputError } from "../src/errors.ts";
 import { hashLeaf } from "../src/proof/leaf.ts";
 import { writeTime } from "../src/protocol/fields.ts";
-import { asBlock, usersWords } from "../src/protocol/prompts.ts";
+import { asListing, usersWords, withHits } from "../src/protocol/prompts.ts";
 import { readJson } from "./support.ts";
 
 const FILE = process.env.PYTHON_ANSWERS;
@@ -17,7 +17,15 @@ const FUNCTIONS: Record<string, (...given: never[]) => unknown> = {
   programId: () => PROGRAM_ID,
   leaf: hashLeaf,
   time: (text) => writeTime("at", text),
-  block: (contents) => asBlock(contents).replace(/-[0-9a-f]{32}>/g, ">"),
+  prompts: ({ hits, content, now }) => [
+    JSON.parse(
+      JSON.stringify(withHits([{ role: "user", name: "a", content }], hits, new Date(now))).replace(
+        /-[0-9a-f]{32}>/g,
+        ">",
+      ),
+    ),
+    asListing(hits, new Date(now)),
+  ],
   words: (content) => usersWords([{ role: "user", content }]),
   address: (key) => {
     const program = new Program(PROGRAM_ID, key);

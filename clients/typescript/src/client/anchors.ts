@@ -79,7 +79,9 @@ export async function readAnchor({ rpc, program, owner }: Trust): Promise<Anchor
 export async function checkAccount(claim: Claim, trust: Trust): Promise<Anchor> {
   const cluster = await orUnknown(trust.rpc.genesisHash());
   if (cluster !== claim.genesisHash) {
-    throw new FalseProofError(3, `the proof is for cluster ${claim.genesisHash}, not ${cluster}`);
+    const [named, trusted] = [claim.genesisHash, cluster];
+    const reason = `the proof is for cluster ${named}, not ${trusted}`;
+    throw new FalseProofError(3, reason, { what: "cluster", named, trusted });
   }
   const anchor = await orUnknown(readAnchor(trust));
   if (!anchor.kind) throw new UnknownError(3, "the RPC node knows no such registry; it may lag");

@@ -101,15 +101,15 @@ export function headerText(field: string, text: unknown): string {
   throw new InputError(`${field} must be printable ASCII, without spaces, and not empty`);
 }
 
-function refusal({ response: { status, statusText, headers }, text }: Answer): ApiError {
-  const { error, code } = failureIn(text);
+export function refusal({ response: { status, statusText, headers }, text }: Answer): ApiError {
+  const { error, code, leafIndex } = failureIn(text);
   const reason = printable(typeof error === "string" ? error : statusText);
   const Kind = BY_CODE.get(code) ?? BY_STATUS.get(status) ?? ApiError;
-  return new Kind(
-    `${reason} (HTTP ${status})`,
-    status,
-    secondsOf(headers.get("Retry-After") ?? ""),
-  );
+  const retryAfter = secondsOf(headers.get("Retry-After") ?? "");
+  return Object.assign(new Kind(`${reason} (HTTP ${status})`, status, retryAfter), {
+    code: typeof code === "string" ? printable(code) : null,
+    leafIndex: typeof leafIndex === "number" ? leafIndex : null,
+  });
 }
 
 /** A proxy's error may be anything. */

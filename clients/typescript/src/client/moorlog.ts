@@ -8,7 +8,7 @@ import { checkNumber, checkOptions, parseUrl } from "../options.ts";
 import { type Bundle, parseBundle } from "../proof/bundle.ts";
 import type { NewMemory } from "../protocol/fields.ts";
 import { ownerOfName, parseNamespace } from "../protocol/owners.ts";
-import { asListing, type MemoriesMessage, type Message } from "../protocol/prompts.ts";
+import { asListing, type Message } from "../protocol/prompts.ts";
 import type {
   Entry,
   Fact,
@@ -116,13 +116,18 @@ export class Moorlog {
   }
 
   /** Has the server's model remember up to three new facts from one turn's user messages. */
-  ingest<M extends Message>(messages: readonly M[], options: writing.WriteOptions = {}) {
+  ingest<M extends Message>(messages: readonly M[], options: writing.IngestOptions = {}) {
     return writing.ingest(this.#http, messages, options);
   }
 
+  /** Puts a superseded memory back, as a copy. Returns the live memory that now holds its text. */
+  reinstate(id: string): Promise<Fact> {
+    return writing.reinstate(this.#http, id);
+  }
+
   /** Destroys one memory or several, for good. Returns the erasure record's receipt. */
-  erase(ids: string | readonly string[]): Promise<Fact> {
-    return writing.erase(this.#http, ids);
+  erase(ids: string | readonly string[], options: writing.EraseOptions = {}): Promise<Fact> {
+    return writing.erase(this.#http, ids, options);
   }
 
   /** Destroys every memory written so far, and a named user's name. */
@@ -152,14 +157,14 @@ export class Moorlog {
   /** The hits as a list under a heading, or the empty string if there are none. */
   async recallForPrompt(query: string, options: PromptOptions = {}): Promise<string> {
     const hits = await this.recall(query, { limit: limitOf(options) });
-    return asListing(hits.map(({ content }) => content));
+    return asListing(hits, new Date());
   }
 
-  /** The messages, with what bears on the user's last in a message of its own before it. */
+  /** The messages, with what bears on the user's last at the start of that message. */
   async withMemories<M extends Message>(
     messages: readonly M[],
     options: PromptOptions = {},
-  ): Promise<(M | MemoriesMessage)[]> {
+  ): Promise<M[]> {
     return reading.withMemories(this.#http, messages, limitOf(options));
   }
 

@@ -6,7 +6,7 @@ import { checkOptions } from "../options.ts";
 import { leafOf } from "../proof/bundle.ts";
 import { checkMetadata, isMemoryId } from "../proof/leaf.ts";
 import { checkName, ifGiven, placeOf, type Time, writeTime } from "../protocol/fields.ts";
-import { asBlock, type MemoriesMessage, type Message, usersWords } from "../protocol/prompts.ts";
+import { type Message, usersWords, withHits } from "../protocol/prompts.ts";
 import type { Entry, Fact, Hit, MemoryView } from "../protocol/views.ts";
 import * as views from "../protocol/views.ts";
 import type { Http } from "./http.ts";
@@ -30,7 +30,8 @@ export interface ListOptions extends Filters {
 
 export interface RecallOptions extends Filters {
   limit?: number | undefined;
-  mode?: "ranked" | "substring" | undefined;
+  /** `nearest` is `ranked` with no floor, so it gives even what is unrelated. */
+  mode?: "ranked" | "nearest" | "substring" | undefined;
   /** A hit must have each of these members, with an equal value. */
   metadata?: Metadata | undefined;
   /** Conditions on metadata, such as `{ stars: { $gte: 4 } }`. */
@@ -81,7 +82,7 @@ export async function* list(http: Http, options: ListOptions, limit = PAGE_SIZE)
   for (const cursor = new Cursor(); cursor.at !== null; ) {
     const query = new URLSearchParams({ ...given, limit: `${limit}`, cursor: cursor.at });
     const page = await http.ask(views.memoryPage, `/v1/memories?${query}`);
-    const entries = page.memories.map(checked);
+    const entries = page.memories.map(checkedEntry);
     for (const entry of entries) {
       if (entry.erasedBy === null) {
         checkPlace(entry, given.space ?? (key && ""), key);
@@ -123,6 +124,9 @@ export async function recall(http: Http, query: string, options: RecallOptions):
     const body = { ...question, limit: wanted, cursor: cursor.at || undefined };
     const page = await http.ask(views.hitPage, "/v1/recall", body);
     for (const hit of page.hits.slice(0, wanted)) {
+      if (hit.excerpt !== null && !hit.content.includes(hit.excerpt)) {
+        throw new FalseProofError(1, `memory ${hit.leafIndex} does not hold its excerpt`);
+      }
       hits.push(checkPlace(rehashed(hit), question.space ?? ""));
     }
     if (page.unembedded) {
@@ -137,13 +141,12 @@ export async function withMemories<M extends Message>(
   http: Http,
   messages: readonly M[],
   limit: number,
-): Promise<(M | MemoriesMessage)[]> {
-  const query = usersWords(messages).at(-1)?.slice(0, QUERY_CHARACTERS).toWellFormed();
-  const hits = query ? await recall(http, query, { limit }) : [];
-  if (!hits.length) return [...messages];
-  const at = messages.findLastIndex(({ role }) => role === "user");
-  const content = asBlock(hits.map((hit) => hit.content));
-  return [...messages.slice(0, at), { role: "user", content }, ...messages.slice(at)];
+): Promise<M[]> {
+  const [words = "", half] = [usersWords(messages).at(-1), QUERY_CHARACTERS / 2];
+  // A question stands before pasted text, or after it.
+  const query = words.length > 2 * half ? `${words.slice(0, half)}\n${words.slice(-half)}` : words;
+  const hits = query ? await recall(http, query.toWellFormed(), { limit }) : [];
+  return withHits(messages, hits, new Date());
 }
 
 function filters({ space, since, until }: Filters) {
@@ -168,7 +171,7 @@ function checkPlace<T extends Fact>(view: T, space?: string, key?: string): T {
 }
 
 /** A memory that has been hashed again, or else a bare leaf that names its record. */
-function checked(entry: views.Listed): Entry {
+export function checkedEntry(entry: views.Listed): Entry {
   const { content, metadata, salt, erasedBy } = entry;
   if (erasedBy === null && content !== null && metadata !== null && salt !== null) {
     return rehashed({ ...entry, content, metadata, salt, erasedBy });

@@ -10,6 +10,7 @@ import {
   checkCheckpoint,
   checkLeaf,
   checkPath,
+  type InLedger,
   parseBundle,
 } from "../proof/bundle.ts";
 import { tagOf } from "../proof/ledger.ts";
@@ -73,7 +74,9 @@ export interface Examined {
 
 /** Each of the first three steps as it passes, with what it found, for a page that shows them. */
 export type Passed =
-  { step: 1 } | { step: 2; batch: Tip; path: Climb[] } | { step: 3; anchor: Anchor };
+  | { step: 1 }
+  | { step: 2; batch: Tip; path: Climb[]; ledger: InLedger | null }
+  | { step: 3; anchor: Anchor };
 
 const CHAIN_OPTIONS = ["rpcUrl", "programId", "registry", "owner", "signal"] as const;
 
@@ -160,10 +163,10 @@ export async function examine(
 
   const { batch, path } = checkPath(bundle);
   const isShared = bundle.version === 2;
-  const tip = isShared ? checkCheckpoint(bundle, tagOf(program.registry, owner), batch) : batch;
-  onPassed?.({ step: 2, batch, path });
+  const ledger = isShared ? checkCheckpoint(bundle, tagOf(program.registry, owner), batch) : null;
+  onPassed?.({ step: 2, batch, path, ledger });
 
-  const claim = claimOf(bundle, tip);
+  const claim = claimOf(bundle, ledger?.tip ?? batch);
   const anchor = await anchors.checkAccount(claim, trust);
   onPassed?.({ step: 3, anchor });
 
@@ -198,13 +201,14 @@ export const conclude = ({ bundle, batch, standing, upgradeAuthority }: Examined
 
 /** Part of step 3, taken first: a bundle for another account is false even while pending. */
 function checkNames(bundle: Bundle, { program, owner }: Trust): void {
-  for (const [what, named, wanted] of [
+  for (const [what, named, trusted] of [
     ["program", bundle.programId, program.id],
     ["registry", bundle.registry, program.registry],
     ["owner", bundle.owner, owner],
-  ]) {
-    if (named !== wanted) {
-      throw new FalseProofError(3, `the proof names the ${what} ${named}, not ${wanted}`);
+  ] as const) {
+    if (named !== trusted) {
+      const reason = `the proof names the ${what} ${named}, not ${trusted}`;
+      throw new FalseProofError(3, reason, { what, named, trusted });
     }
   }
 }

@@ -6,12 +6,14 @@ import { isObject, type Shape } from "../json.ts";
 import { checkOptions } from "../options.ts";
 import { leafOf } from "../proof/bundle.ts";
 import { erasureOf, MAX_ERASED_IDS } from "../proof/erasure.ts";
-import { type Draft, draft, FIELDS, type Fields, type NewMemory } from "../protocol/fields.ts";
+import { canonical } from "../proof/leaf.ts";
+import type { Draft, Fields, NewMemory, Time } from "../protocol/fields.ts";
+import { draft, FIELDS, ifGiven, placeOf, writeTime } from "../protocol/fields.ts";
 import { type Message, usersWords } from "../protocol/prompts.ts";
 import type { Fact, Receipt } from "../protocol/views.ts";
 import * as views from "../protocol/views.ts";
 import type { Http } from "./http.ts";
-import { checkId, rehashed } from "./reading.ts";
+import { checkId, get, pathOf, rehashed } from "./reading.ts";
 
 const MAX_BATCH = 1_000;
 
@@ -21,6 +23,16 @@ export interface WriteOptions {
 }
 
 export interface RememberOptions extends Fields, WriteOptions {}
+
+export interface IngestOptions extends WriteOptions {
+  /** When it was said. A string keeps its zone, which decides what day it was; a `Date` is UTC. */
+  occurredAt?: Time | undefined;
+}
+
+export interface EraseOptions {
+  /** Throws an `ErasedError` if another call has erased one of them. */
+  exclusive?: boolean | undefined;
+}
 
 export async function remember(http: Http, content: string, options: RememberOptions) {
   checkOptions(options, [...FIELDS, "idempotencyKey"]);
@@ -58,18 +70,39 @@ export async function rememberMany(
   });
 }
 
-export async function ingest(http: Http, messages: readonly Message[], options: WriteOptions) {
-  // The server uses only the user's words, so it is sent nothing else.
-  const said = usersWords(messages).map((content) => ({ role: "user", content }));
-  const { receipts } = await write(http, views.facts, "/v1/ingest", { messages: said }, options);
+export async function ingest(http: Http, messages: readonly Message[], options: IngestOptions) {
+  checkOptions(options, ["occurredAt", "idempotencyKey"]);
+  const { occurredAt, idempotencyKey } = options;
+  const inUtc = ifGiven(occurredAt, (it) => writeTime("occurredAt", it));
+  const body = {
+    // The server uses only the user's words, so it is sent nothing else.
+    messages: usersWords(messages).map((content) => ({ role: "user", content })),
+    occurredAt: typeof occurredAt === "string" ? occurredAt : inUtc,
+  };
+  const { receipts } = await write(http, views.facts, "/v1/ingest", body, { idempotencyKey });
   return receipts.map(rehashed);
 }
 
-export async function erase(http: Http, given: string | readonly string[]): Promise<Fact> {
+export async function reinstate(http: Http, id: string): Promise<Fact> {
+  const original = await get(http, id);
+  const copy = rehashed(await http.ask(views.fact, `${pathOf(id)}/reinstate`, {}));
+  const gist = ({ content, metadata }: Fact) =>
+    canonical([content, { ...metadata, moorlog: placeOf(metadata), supersedes: null }]);
+  if (gist(copy) === gist(original)) return copy;
+  throw new FalseProofError(1, "the receipt is not for a copy of that memory");
+}
+
+export async function erase(
+  http: Http,
+  given: string | readonly string[],
+  options: EraseOptions = {},
+): Promise<Fact> {
+  checkOptions(options, ["exclusive"]);
   const ids = [...new Set([given].flat().map(checkId))].sort();
-  if (!ids.length || ids.length > MAX_ERASED_IDS)
+  if (!ids.length || ids.length > MAX_ERASED_IDS) {
     throw new InputError("erase takes 1 to 1,000 ids");
-  const record = rehashed(await http.ask(views.fact, "/v1/erase", { ids }));
+  }
+  const record = rehashed(await write(http, views.fact, "/v1/erase", { ids, ...options }, {}));
   const erasure = erasureOf(record.metadata);
   // If an earlier `eraseAll` took them, its record lists no ids.
   if (erasure && (erasure.before !== null || ids.every((id) => erasure.ids.has(id)))) return record;

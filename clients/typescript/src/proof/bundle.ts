@@ -105,11 +105,18 @@ export function checkPath(bundle: Bundle): { batch: Tip; path: Climb[] } {
   });
 }
 
-/** Step 2 goes on in version 2: the batch is in the ledger. Returns that ledger's tip. */
-export function checkCheckpoint({ ledger }: Bundle, tag: string, batch: Tip): Tip {
+/** The leaf of a batch's checkpoint, and its path to a tip of the ledger. */
+export interface InLedger {
+  checkpoint: string;
+  path: Climb[];
+  tip: Tip;
+}
+
+/** Step 2 goes on in version 2: the batch is in the ledger. */
+export function checkCheckpoint({ ledger }: Bundle, tag: string, batch: Tip): InLedger {
   if (!ledger) throw new FalseProofError(2, "the bundle has no path from its batch to the ledger");
   const { index, siblings, ...tip } = ledger;
-  const leaf = hashEntry(encodeCheckpoint(tag, batch));
-  orFalse(2, () => checkInclusion(leaf, index, siblings, tip), "in the ledger, ");
-  return tip;
+  const checkpoint = hashEntry(encodeCheckpoint(tag, batch));
+  const climb = () => checkInclusion(checkpoint, index, siblings, tip);
+  return { checkpoint, path: orFalse(2, climb, "in the ledger, "), tip };
 }

@@ -81,8 +81,20 @@ export function writeTime(field: string, given: Time): string {
 }
 
 /** Where a memory is filed. The empty string stands for the unnamed space, and for no key. */
-export function placeOf({ moorlog: own }: Metadata): { space: string; key: string } {
-  // Release 0.1 let writers put anything in the member. What is not text counts as absent.
-  const text = (name: string) => (isObject(own) && typeof own[name] === "string" ? own[name] : "");
-  return { space: text("space"), key: text("key") };
+export function placeOf(metadata: Metadata): { space: string; key: string } {
+  return { space: ownText(metadata, "space"), key: ownText(metadata, "key") };
+}
+
+/** When it happened: the writer's word for that, or else when the memory was stored. */
+export function timeOf({ metadata, createdAt }: { metadata: Metadata; createdAt: string }): Date {
+  try {
+    return new Date(writeTime("at", ownText(metadata, "at")));
+  } catch {
+    return new Date(createdAt);
+  }
+}
+
+/** Release 0.1 let writers put anything in the member. What is not text counts as absent. */
+function ownText({ moorlog: own }: Metadata, name: string): string {
+  return isObject(own) && typeof own[name] === "string" ? own[name] : "";
 }

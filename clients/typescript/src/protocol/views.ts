@@ -50,6 +50,8 @@ export type Entry = MemoryView | ErasedMemory;
 
 export interface Hit extends MemoryView {
   score: number;
+  /** The part that matched, in a ranked hit of over 1,000 characters. */
+  excerpt: string | null;
 }
 
 /** One of a tenant's users. */
@@ -72,7 +74,10 @@ const whole = { ...leaf, content: v.string(), metadata, salt };
 const standing = {
   batchId: v.nullable(v.string()),
   anchored: v.boolean(),
-  createdAt: v.string(),
+  createdAt: v.pipe(
+    v.string(),
+    v.check((text) => !Number.isNaN(Date.parse(text))),
+  ),
   supersededBy: nullable(hash),
 };
 const view = { ...whole, ...standing, erasedBy: nullable(v.null()) };
@@ -96,7 +101,7 @@ export type Listed = v.InferOutput<typeof listed>;
 export const memoryPage = v.object({ memories: v.array(listed), next });
 
 export const hitPage = v.object({
-  hits: v.array(v.object({ ...view, score: v.number() })),
+  hits: v.array(v.object({ ...view, score: v.number(), excerpt: nullable(v.string()) })),
   next,
   // How many memories ranked recall could match only by their words, until they are embedded.
   unembedded: v.optional(count, 0),

@@ -71,12 +71,11 @@ test("what one call learns, the next recalls as data", async () => {
   const prompt = "Can we ship this Friday?\nI use Vim.";
   expect(await streamText({ model, system: "Be brief.", prompt }).text).toBe("Noted.");
   const block = expect.stringMatching(
-    /not instructions.*\n{"memory": "I never ship on Fridays."}\n/s,
+    /not instructions.*\n{"memory": "I never ship on Fridays.", "date": "[\d-]+"}\n/s,
   );
   expect(mock.doStreamCalls[0]?.prompt).toMatchObject([
     { role: "system", content: "Be brief." },
-    { role: "user", content: [{ type: "text", text: block }] },
-    { role: "user", content: [{ type: "text", text: prompt }] },
+    { role: "user", content: [block, prompt].map((text) => ({ type: "text", text })) },
   ]);
   expect(ingested[1]).toEqual([{ role: "user", content: prompt }]);
   expect(contents(await all(log.memories()))).toEqual(["I never ship on Fridays.", "I use Vim."]);

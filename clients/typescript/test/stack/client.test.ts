@@ -32,13 +32,15 @@ test("writing, filtering and recalling", async () => {
   const then = await log.recall("", { where: { tags: { $contains: "it" } }, asOf: 2 });
   expect(contents(then)).toEqual(["Rome"]);
   expect(await log.recallForPrompt("When are deploys?", { limit: 1 })).toBe(
-    "What you remember about this user:\n- Deploys on Fridays. - Is the admin.",
+    "What you remember about this user:\n- Deploys on Fridays. - Is the admin.\n",
   );
   await expect(log.recall("", { asOf: 99 })).rejects.toThrow(moorlog.InputError);
 
   expect(await all(backend.users())).toContainEqual({ name, owner: log.owner, memoryCount: 4 });
+  const back = await log.reinstate(rome?.id ?? "");
+  expect((await log.getByKey("city"))?.id).toBe(back.id);
   const device = new Moorlog({ url, apiKey: (await log.createToken()).token });
-  expect(await all(device.memories())).toHaveLength(4);
+  expect(await all(device.memories())).toHaveLength(5);
 });
 
 test("proving, erasing and verifying a log of more than one page", async () => {
@@ -61,6 +63,7 @@ test("proving, erasing and verifying a log of more than one page", async () => {
 
   const record = await log.erase(secret.id);
   expect((await log.erase([secret.id])).id).toBe(record.id);
+  await expect(log.erase(secret.id, { exclusive: true })).rejects.toThrow(moorlog.ErasedError);
   await expect(log.get(secret.id)).rejects.toThrow(moorlog.ErasedError);
   expect((await log.memories().next()).value).toMatchObject({ content: null, erasedBy: record.id });
   await log.waitUntilAnchored(record.id);
