@@ -11,6 +11,7 @@ import pytest
 from dotenv import dotenv_values
 
 from moorlog.dev.environment import MOORLOG
+from moorlog.dev.local_user import SAMPLES
 from moorlog.dev.rpc import Rpc
 from tests.support.processes import alive_among, descendants
 from tests.support.waiting import wait_for
@@ -63,7 +64,7 @@ def identity(env):
     with closing(Rpc(env["MOORLOG_RPC_URL"])) as rpc:
         registry = rpc("getAccountInfo", env["MOORLOG_REGISTRY"], {"encoding": "base64"})["value"]
         assert registry["owner"] == env["MOORLOG_PROGRAM_ID"]
-        return rpc("getGenesisHash"), rpc("getSignaturesForAddress", env["MOORLOG_REGISTRY"])
+        return rpc("getGenesisHash"), rpc("getSignaturesForAddress", env["MOORLOG_REGISTRY"])[-1]
 
 
 def test_it_runs_stops_and_resumes(dev, folder):
@@ -84,6 +85,7 @@ def test_it_runs_stops_and_resumes(dev, folder):
 
     code, output, children = first.end(signal.SIGINT)
     assert (code, first.env_file.exists()) == (0, False), output
+    assert f"{env['MOORLOG_API_URL']}/#sign-in/ey" in output
     wait_for(lambda: not alive_among(children))
 
     second = dev("--services-only")
@@ -95,7 +97,7 @@ def test_it_runs_stops_and_resumes(dev, folder):
     third = dev("--services-only")
     assert identity(third.ready()) == chain
     with psycopg.connect(env["MOORLOG_DATABASE_URL"]) as postgres:
-        assert postgres.execute("SELECT * FROM kept").fetchall() == [(0,)]
+        assert postgres.execute("SELECT * FROM kept").fetchall() == [(len(SAMPLES),)]
 
     postmaster = int((folder / "postgres/data/postmaster.pid").read_text().split()[0])
     children = descendants(third.process.pid)
