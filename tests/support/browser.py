@@ -1,12 +1,15 @@
 """The page in headless Chromium. A script error or a breach of the page's policy fails any test."""
 
 import os
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 60_000
+from tests.support.waiting import wait_for
+
+PATIENCE_MS = 20_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -22,19 +25,53 @@ def browser():
 def page(browser):
     with browser.new_context() as context:
         context.set_default_timeout(PATIENCE_MS)
-        page, faults, asked = context.new_page(), [], []
-        page.on("pageerror", faults.append)
-        page.on(
-            "console", lambda line: "Content Security" in line.text and faults.append(line.text)
-        )
-        page.on("request", lambda request: asked.append(request.url))
-        yield page
+        faults, asked = [], []
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
+        context.on("request", lambda request: asked.append(request.url))
+        yield context.new_page()
     assert faults == []
-    assert all("http://127.0.0.1:" in url for url in asked)
+    assert all(re.search(r"http://(127\.0\.0\.1|localhost):", url) for url in asked)
 
 
 def sign_in(page, me, view="chat"):
     page.goto(f"{me.url}/#{view}")
+    enter_key(page, me)
+    expect(page.locator(f"#{view}")).to_be_visible()
+
+
+def enter_key(page, me):
     page.get_by_label("API key").fill(me.token)
     page.keyboard.press("Enter")
-    expect(page.locator(f"#{view}")).to_be_visible()
+
+
+def press(where, name):
+    where.get_by_role("button", name=name, exact=True).click()
+
+
+def follow(where, name):
+    where.get_by_role("link", name=name, exact=True).click()
+
+
+def look_again(page):
+    """Brings on the page's next beat, as returning to the tab does."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def expect_plain_words(where):
+    """No backtick, setting, field, exception or status code."""
+    expect(where).to_be_visible()
+    assert not re.search(r"`|[A-Z]+_[A-Z]+|[a-z][A-Z][a-z]+\b|Error|HTTP \d", where.inner_text())
+
+
+class Held:
+    """The next request to this address, which waits until the test lets it go."""
+
+    def __init__(self, page, address):
+        self._page, self._routes = page, []
+        page.route(address, lambda route: self._routes.append(route), times=1)
+
+    @property
+    def route(self):
+        wait_for(lambda: self._page.evaluate("1") and self._routes)  # a call delivers the events
+        return self._routes[0]

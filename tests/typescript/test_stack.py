@@ -4,6 +4,7 @@ The manual's walk-through and the page's other tests use a registry of accounts.
 """
 
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -11,8 +12,9 @@ from playwright.sync_api import expect
 
 from moorlog import Moorlog
 from moorlog.cli import main
+from moorlog.dev.local_user import SAMPLES
 from tests.support.api import Caller, scripted_server
-from tests.support.browser import browser, page, sign_in
+from tests.support.browser import browser, page
 from tests.support.llm import facts, said_in, scripted_llm
 from tests.support.manual import running_dev
 from tests.support.node import need_node, node, vitest
@@ -27,13 +29,18 @@ def facts_about_the_speaker(request):
 
 
 @pytest.fixture(scope="module")
-def env(tmp_path_factory):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("dev")
+
+
+@pytest.fixture(scope="module")
+def env(folder):
     """The stack's settings, and those of a tenant that may erase."""
     with scripted_llm() as llm:
         llm.distil = facts_about_the_speaker
         given = {f"MOORLOG_{name.upper()}": value for name, value in llm.settings.items()}
         given["MOORLOG_SWEEP_INTERVAL"] = "0.5"
-        with running_dev(tmp_path_factory.mktemp("dev"), "--shared", env=given) as env:
+        with running_dev(folder, "--shared", env=given) as env:
             made = CliRunner().invoke(main, ["tenant", "create", "shop", "--can-erase"], env=env)
             yield env | dict(line.split("=", 1) for line in made.stdout.splitlines())
 
@@ -79,42 +86,30 @@ def test_the_client_runs_in_a_browser_at_another_origin(env, backend, page, tmp_
         ]
 
 
-def test_the_page_shows_and_checks_a_shared_log_with_erasures(env, backend, page):
-    log = backend.user("reader")
-    secret, kept = log.remember_many(["Has diabetes.", "Likes tea."])
-    log.wait_until_anchored(kept.id)
-    me = Caller(env["MOORLOG_API_URL"], log.create_token().token)
-    verdict, texts = page.locator("#parity-verdict"), page.locator("#log-list .text")
-    sign_in(page, me, "log")
-    expect(verdict).to_have_text("In parity")
+def test_the_link_from_dev_signs_in_to_samples_and_a_shared_ledgers_path(env, folder, page):
+    def new_link(*options):
+        return CliRunner().invoke(main, ["dev", "--link", *options])
 
-    page.locator(".memory", has_text="tea").get_by_role("link", name="Verify").click()
+    assert "no local stack is running" in new_link("--dir", str(folder)).output
+    link = new_link("--dir", str(folder / ".moorlog")).stdout.strip()
+    page.goto(link)
+    expect(page.locator("#list > .memory")).to_have_count(len(SAMPLES))
+    assert page.url == f"{env['MOORLOG_API_URL']}/#log"
+    expect(page.locator(".superseded")).to_contain_text(re.compile("Lisbon.*Replaced by.*Berlin"))
+    expect(page.locator("#parity-verdict")).to_have_text("In parity")
+
+    page.locator(".memory", has_text="peanuts").get_by_role("link", name="Verify").click()
     expect(page.locator(".verdict")).to_have_text("Verified")
-    expect(page.locator(".evidence")).to_contain_text("The shared ledger")
-    chain = {"rpc_url": env["MOORLOG_RPC_URL"], "registry": env["MOORLOG_REGISTRY"]}
-    with Moorlog(me.url, me.token, owner=log.owner, **chain) as own:
-        existed_by = f"{own.verify(kept.id).existed_by:%Y-%m-%dT%H:%M:%SZ}"
+    expect(page.locator(".path .end small")).to_have_text(
+        ["leaf #1", "root of #0–5", "checkpoint", "ledger's root"]
+    )
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="Save bundle").click()
+    checked = CliRunner().invoke(main, ["verify", "--json", str(saving.value.path())], env=env)
+    existed_by = json.loads(checked.stdout)["existedBy"].replace("Z", ".000Z")
     expect(page.locator(".existed time")).to_have_attribute("datetime", existed_by)
 
-    log.wait_until_anchored(log.erase(secret.id).id)
-    for show in page.go_back, page.reload:
-        show()
-        expect(texts).to_have_text(["Erasure record for 1 memory", "Likes tea.", "Erased"])
-        expect(page.locator(".counts b")).to_have_text(["3", "3"])
-        expect(verdict).to_have_text("In parity")
-    expect(page.locator("#log-list").get_by_role("button", name="Supersede")).to_have_count(1)
-    page.get_by_role("link", name="Verify the erasure").click()
-    expect(page.locator(".verdict")).to_have_text("Verified")
-
-    def blank_the_tea(route):
-        answer = route.fetch().json()
-        for view in answer["memories"]:
-            if view["id"] == kept.id:
-                view |= {"content": None, "metadata": None, "salt": None, "erasedBy": secret.id}
-        route.fulfill(json=answer)
-
-    page.route("**/v1/memories?*", blank_the_tea)
-    page.go_back()
-    page.reload()
-    expect(verdict).to_have_text("Not in parity")
-    expect(page.locator("#parity-reason")).to_contain_text("Memory 1 is blank")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("#farewell")).to_have_text("You are signed out.")
+    page.goto(link)
+    expect(page.get_by_role("alert")).to_have_text("That link is wrong, or no longer works.")

@@ -4,9 +4,10 @@
     name: "Test Wallet",
     features: {
       "standard:connect": {
-        connect: async () => ({
-          accounts: [{ address: await walletAddress(), chains: ["solana:localnet"] }],
-        }),
+        async connect() {
+          await window.walletPrompt; // a test sets this to keep the wallet waiting
+          return { accounts: [{ address: await walletAddress(), chains: ["solana:localnet"] }] };
+        },
       },
       "solana:signMessage": {
         signMessage: async ({ message }) => [

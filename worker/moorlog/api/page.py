@@ -46,6 +46,7 @@ _HEADERS = {"Content-Security-Policy": "; ".join(_POLICY), "Referrer-Policy": "n
 
 
 class Site(msgspec.Struct, frozen=True, rename="camel"):
+    url: str
     rpc_url: str | None
     program_id: str
     registry: str
@@ -76,7 +77,8 @@ async def get_site(state: StateDep) -> Response:
     """What the page starts with. Anyone may ask, so `rpcUrl` is only ever the public setting."""
     settings = state.settings
     program, registry = str(settings.program_id), str(settings.registry)
-    return answer(Site(settings.public_rpc_url, program, registry, settings.llm_model))
+    node, model = settings.public_rpc_url, settings.llm_model
+    return answer(Site(settings.api_url, node, program, registry, model))
 
 
 @router.get("/v1/batches", **described(BatchPage))

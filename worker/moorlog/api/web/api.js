@@ -1,77 +1,50 @@
-// The operator's API. The token lasts as long as the tab.
+// Asking the operator's API. Every answer passes here, so that none that bears on a verdict is missed.
 
-import { Http, Server } from "./moorlog.js";
+import { ApiError, refusal } from "./moorlog.js";
+import { signal } from "./preact.js";
+import { expire, httpWith, token } from "./session.js";
 
-const TOKEN = "moorlog.token";
-const MAX_PAGE = 1_000;
-const TIMEOUT_MS = 15_000;
+/** The indices of the memories that were damaged when last read, in order. */
+export const damaged = signal([]);
 
-export const API_URL = new URL(".", location).href;
-
-/** The API, as the package's verifier asks it. */
-export const http = () =>
-  new Http(new Server(API_URL, sessionStorage.getItem(TOKEN), TIMEOUT_MS, 0));
-
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
-
-export async function signIn(token) {
-  if (!/^[!-~]+$/.test(token)) throw new Error("that is not an API key");
-  await ask("v1/me", { headers: { Authorization: `Bearer ${token}` } });
-  sessionStorage.setItem(TOKEN, token);
+export function noteDamage(index, isDamaged) {
+  const others = damaged.value.filter((each) => each !== index);
+  const now = isDamaged ? [...others, index].sort((a, b) => a - b) : others;
+  if (now.length !== damaged.value.length) damaged.value = now;
 }
 
-/** Ends a sign-in on the server too. An API key has none, and lasts until it is revoked. */
-export async function signOut() {
-  if (!sessionStorage.getItem(TOKEN)?.startsWith("moorlog_")) {
-    await request("v1/auth/sign-out", { body: {} });
+/** Runs one of the package's calls, as `use(http)`, for whoever is signed in. */
+export async function call(use, signal, timeoutMs) {
+  const credential = token.value;
+  try {
+    return await use(httpWith(credential ?? undefined, signal, timeoutMs));
+  } catch (error) {
+    if (error.status === 401) expire(credential);
+    if (error.code === "damaged" && error.leafIndex !== null) noteDamage(error.leafIndex, true);
+    throw error;
   }
-  forgetToken();
 }
 
-/** Reloads, so that nothing of one owner's is left on the page for the next. */
-function forgetToken() {
-  sessionStorage.removeItem(TOKEN);
-  location.reload();
-}
-
-/** POST the body, or GET if there is none. */
-export async function request(path, { body, headers, signal } = {}) {
-  const bearer = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
-  const response = await fetch(path, {
-    method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", ...bearer, ...headers },
-    body: JSON.stringify(body),
-    signal,
-  }).catch(() => {
-    throw new Error("the server did not answer");
-  });
-  if (response.ok) return response;
-  if (response.status === 401 && hasToken()) forgetToken();
-  const failure = await response.json().catch(() => ({}));
-  throw new Error(failure.error ?? `the server answered HTTP ${response.status}`);
-}
-
-export const ask = async (path, options) => (await request(path, options)).json();
+/** POSTs the body, or GETs if there is none. */
+export const ask = async (path, signal, body) =>
+  JSON.parse(await call((http) => http.askText(path, body), signal));
 
 /** The server-sent events of an answer. This server writes each on one line. */
-export async function* events(path, options) {
-  const { body } = await request(path, options);
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+export async function* events(path, signal, body) {
+  const reader = await call(async ({ server }) => {
+    const headers = { "Content-Type": "application/json", Authorization: `Bearer ${server.token}` };
+    const request = { method: "POST", headers, body: JSON.stringify(body), signal };
+    const response = await fetch(server.url + path, request).catch(() => null);
+    if (!response) throw new ApiError("the server did not answer");
+    if (!response.ok) throw refusal({ response, text: await response.text() });
+    return response.body.pipeThrough(new TextDecoderStream()).getReader();
+  });
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
-    const lines = (rest + piece.value).split("\n");
+  while (true) {
+    const { done, value } = await reader.read().catch(() => ({ done: true }));
+    if (done) return;
+    const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
-  }
-}
-
-/** The memories `[start, end)`, in order; fewer if the log ends first. */
-export async function* readLog(start, end) {
-  while (start < end) {
-    const limit = Math.min(end - start, MAX_PAGE);
-    const { memories } = await ask(`v1/memories?cursor=${start}&limit=${limit}`);
-    if (!memories.length) return;
-    yield* memories.slice(0, end - start);
-    start += memories.length;
   }
 }

@@ -1,145 +1,156 @@
-// The log: adding, searching and superseding. It holds only the newest memories, until asked.
+// The log: adding, browsing and searching. It reads only the newest memories, until asked for more.
 
-import { ask, readLog } from "./api.js";
-import { $, el, guarded, memories, short, span, time } from "./dom.js";
-import { blankErased, memoryCard } from "./memory-card.js";
-import { hashLeaf, randomHex } from "./moorlog.js";
-import { progress, refresh, watch } from "./progress.js";
+import { useAnswer } from "./answers.js";
+import { keptInTab } from "./kept.js";
+import { MemoryCard } from "./memory-card.js";
+import { Parity } from "./parity.js";
+import { Action, Alert, boundTo, Busy, Hash, submitting, Time } from "./parts.js";
+import { html, useRef, useSignal } from "./preact.js";
+import { batches, beat, count, stall } from "./progress.js";
+import { readNewest, search } from "./reading.js";
+import { memories, number, span } from "./words.js";
+import { OtherWrites } from "./write-status.js";
+import { add } from "./writes.js";
 
-const PAGE = 25;
+const [PAGE, MOST_HITS] = [25, 1_000];
 
-// The list shows `[start, end)`, up to the log's end. So it holds whatever supersedes one of them.
-let [start, end] = [0, 0];
-const cards = new Map();
-const superseded = new Set();
-// The newest memory in the list with each space and key.
-const newestByKey = new Map();
-let replacing = null;
-// One for each draft, so that sending it again after a lost answer stores it once.
-let draftKey = randomHex();
-let drawnBatches;
+const draft = keptInTab("draft", "");
+const typed = keptInTab("query", "");
+/** `{query, isExact, limit}`. Without a query, the list is the log itself. */
+const asked = keptInTab("search", { query: "", isExact: false, limit: PAGE });
 
-export function startLog() {
-  watch(showNewer);
-  watch(drawTimeline);
-  $("add").onsubmit = guarded($("log-problem"), add);
-  $("content").oninput = () => (draftKey = randomHex());
-  $("keep").onclick = () => replace(null);
-  $("older").onclick = guarded($("log-problem"), showOlder);
-  $("search").onsubmit = guarded($("log-problem"), search);
-  $("query").oninput = () => $("query").value || showHits(null);
+export function Log({ site, isShown }) {
+  const { query, isExact, limit } = asked.value;
+  const length = useWhile(isShown, count.value);
+  const lastBeat = useWhile(isShown, beat.value);
+  const read = async (signal) => {
+    if (length === undefined) return undefined;
+    if (query) return { limit, ...(await search({ query, isExact }, limit, signal)) };
+    return { limit, entries: await readNewest(length, limit, signal), hasMore: limit < length };
+  };
+  const tries = useSignal(0);
+  const readAgain = () => (tries.value += 1);
+  // A search costs the server more than a page of the log, so it is not repeated on the beat.
+  const list = useAnswer(read, [query, isExact], [length, limit, tries.value, query || lastBeat]);
+  const entries = list.lastValue?.entries ?? [];
+  return html`
+    <section id="log" tabindex="-1" aria-label="Log" hidden=${!isShown}>
+      <div class="heading"><h1>Log</h1></div>
+      <div class="columns">
+        <div class="stack">
+          <${Adding}><${OtherWrites} entries=${entries} /><//>
+          <div class="card">
+            <${SearchForm} onSearch=${readAgain} />
+            <${List} list=${list} retry=${readAgain} />
+          </div>
+        </div>
+        <aside class="stack">
+          ${isShown && html`<${Parity} site=${site} entries=${entries} />`}
+          <${Batches} />
+        </aside>
+      </div>
+    </section>`;
 }
 
-async function add() {
-  const metadata = replacing ? { supersedes: [replacing.id] } : {};
-  const place = replacing ? placeOf(replacing) : {};
-  const body = { content: $("content").value, metadata, ...place };
-  const { id, salt } = await ask("v1/memories", { body, headers: { "Idempotency-Key": draftKey } });
-  const stored = Object.keys(place).length ? { ...metadata, moorlog: place } : metadata;
-  if (id !== hashLeaf({ content: body.content, metadata: stored, salt })) {
-    throw new Error("the server's receipt is not for the memory that was sent");
-  }
-  $("query").value = "";
-  replace(null);
-  showHits(null);
-  await refresh();
+/** The value as it was when the condition last held. So a hidden view asks for nothing. */
+function useWhile(condition, value) {
+  const last = useRef();
+  if (condition) last.current = value;
+  return last.current;
 }
 
-/** Whichever of a space and a key the memory has. What supersedes it gets the same. */
-function placeOf(view) {
-  const { space, key } = view.metadata?.moorlog ?? {};
-  const given = Object.entries({ space, key });
-  return Object.fromEntries(given.filter(([, name]) => name && typeof name === "string"));
+function Adding({ children }) {
+  const submit = submitting(() => {
+    if (!draft.value.trim()) return;
+    add(draft.value.toWellFormed());
+    draft.value = "";
+  });
+  return html`
+    <div id="add" class="card">
+      <label for="content">Add a memory</label>
+      <form class="row wrap" onSubmit=${submit}>
+        <textarea id="content" rows="1" placeholder="It is kept until it is erased" dir="auto"
+          required ...${boundTo(draft)}></textarea>
+        <button class="primary">Remember</button>
+      </form>
+      ${children}
+    </div>`;
 }
 
-function replace(view) {
-  replacing = view;
-  draftKey = randomHex();
-  $("content").value = view?.content ?? "";
-  $("add-label").textContent = view ? `Supersede memory #${view.leafIndex}` : "Add a memory";
-  $("keep").hidden = !view;
-  $("content").focus();
+function SearchForm({ onSearch }) {
+  const ask = (changes) => {
+    asked.value = {
+      ...asked.value,
+      query: typed.value.trim().toWellFormed(),
+      limit: PAGE,
+      ...changes,
+    };
+    onSearch();
+  };
+  const onInput = ({ target }) => {
+    typed.value = target.value;
+    if (!target.value) ask();
+  };
+  return html`
+    <form id="search" role="search" onSubmit=${submitting(() => ask())}>
+      <div class="row">
+        <input type="search" aria-label="Search memories" placeholder="Words, #137 or id"
+          dir="auto" value=${typed.value} onInput=${onInput} />
+        <button>Search</button>
+      </div>
+      <label class="check">
+        <input type="checkbox" checked=${asked.value.isExact}
+          onChange=${({ target }) => ask({ isExact: target.checked })} />
+        Exact words
+      </label>
+    </form>`;
 }
 
-const cardOf = (view) =>
-  memoryCard(view, el("button.link", { onclick: () => replace(view) }, "Supersede"));
-
-async function showNewer() {
-  if (progress.count - end > PAGE || progress.count < end) {
-    start = end = Math.max(progress.count - PAGE, 0);
-    cards.clear();
-    $("log-list").replaceChildren();
-  }
-  const views = await read(end, progress.count);
-  end += views.length;
-  $("log-list").prepend(...list(views));
-  views.forEach(blankErased);
-  $("older").hidden = start === 0;
+function List({ list: { isBusy, error, lastValue: found }, retry }) {
+  const { query, limit } = asked.value;
+  const isWaiting = isBusy && (found?.limit !== limit || Boolean(query));
+  const showMore = () => (asked.value = { ...asked.value, limit: limit + PAGE });
+  return html`
+    ${isWaiting && (query || !found) && html`<${Busy}>${query ? "Searching…" : "Loading…"}<//>`}
+    ${!isWaiting && query && found && html`<p id="hit-count" class="note" role="status">${summaryOf(found)}</p>`}
+    <${Alert} error=${error}><${Action} onClick=${retry}>Try again<//><//>
+    ${error?.status === 503 && query && html`<p class="note">A search for exact words may still work.</p>`}
+    <ul id="list" class="memories ${error ? "stale" : ""}">${found?.entries.map(cardOf)}</ul>
+    ${!query && !error && count.value === 0 && html`<p class="lead">No memories yet.</p>`}
+    ${
+      found?.hasMore &&
+      !(query && limit >= MOST_HITS) &&
+      html`
+      <button onClick=${showMore}>${isWaiting ? "Loading…" : query ? "Show more" : "Show older"}</button>`
+    }`;
 }
 
-async function showOlder() {
-  const from = Math.max(start - PAGE, 0);
-  $("log-list").append(...list(await read(from, start)));
-  start = from;
-  $("older").hidden = start === 0;
+const cardOf = (entry) => html`<${MemoryCard} key=${entry.leafIndex} entry=${entry} />`;
+
+function summaryOf({ entries: { length }, hasMore, isErased, isPartial }) {
+  const { query, isExact } = asked.value;
+  if (isErased) return "That memory was erased.";
+  const first = `The ${isExact ? "newest" : "best"} ${number(length)} for “${query}”. More match.`;
+  const all = `${length ? memories(length) : "Nothing"} found for “${query}”.`;
+  return (hasMore ? first : all) + (isPartial ? " Some memories are still being indexed." : "");
 }
 
-async function read(from, to) {
-  const views = [];
-  for await (const view of readLog(from, to)) views.push(view);
-  return views;
-}
-
-/** Cards for these memories, newest first. Also strikes out whatever is now superseded. */
-function list(views) {
-  for (const view of views) {
-    cards.set(view.id, cardOf(view));
-    for (const id of view.metadata?.supersedes ?? []) superseded.add(id);
-    if (view.supersededBy) superseded.add(view.id);
-    noteKey(view);
-  }
-  for (const id of superseded) {
-    cards.get(id)?.classList.add("superseded");
-    cards.get(id)?.querySelector("button")?.replaceWith(el("span", "superseded"));
-  }
-  return views.map(({ id }) => cards.get(id)).reverse();
-}
-
-/** A memory that was live when it was listed is superseded by a newer one with its key. */
-function noteKey(view) {
-  const { space, key } = placeOf(view);
-  if (!key) return;
-  const place = JSON.stringify([space, key]);
-  const newest = newestByKey.get(place);
-  if (newest?.leafIndex >= view.leafIndex) return;
-  if (newest) superseded.add(newest.id);
-  newestByKey.set(place, view);
-}
-
-async function search() {
-  const query = $("query").value.trim();
-  showHits(query ? (await ask("v1/recall", { body: { query, limit: PAGE } })).hits : null);
-}
-
-function showHits(hits) {
-  $("whole-log").hidden = Boolean(hits);
-  $("hits").replaceChildren(...(hits ?? []).map(cardOf));
-  $("hit-count").textContent = hits ? `${memories(hits.length)} found` : "";
-}
-
-function drawTimeline() {
-  if (drawnBatches === (drawnBatches = JSON.stringify(progress.batches))) return;
-  const entries = progress.batches.map((batch) =>
-    el(
-      `li.${batch.state === "finalized" ? "passed" : "waiting"}`,
-      el("p", el("strong", span(batch.fromCount, batch.toCount)), ` ${batch.state}`),
-      el("p.details", time(batch.sealedAt)),
-      el(
-        "p.details",
-        el("span", "root ", short(batch.merkleRoot)),
-        batch.txSignature && el("span", "tx ", short(batch.txSignature)),
-      ),
-    ),
-  );
-  $("timeline").replaceChildren(...entries);
+function Batches() {
+  const stalled = "Anchoring has stopped for this log, until the operator mends it.";
+  const item = ({ id, state, fromCount, toCount, sealedAt, merkleRoot, txSignature }) => html`
+    <li key=${id} class=${state === "finalized" ? "passed" : "pending"}>
+      <p><strong>${span(fromCount, toCount)}</strong> ${state}</p>
+      <p class="details"><${Time} of=${sealedAt} /></p>
+      <p class="details">
+        <span>root <${Hash} of=${merkleRoot} /></span>
+        ${txSignature && html`<span>tx <${Hash} of=${txSignature} /></span>`}
+      </p>
+    </li>`;
+  return html`
+    <div class="card">
+      <h2>Latest batches</h2>
+      <${Alert} problem=${stall.value && { text: stalled, tone: "damage" }} />
+      <ol id="timeline" class="steps">${batches.value?.map(item)}</ol>
+      ${batches.value?.length === 0 && html`<p class="note">None yet.</p>`}
+    </div>`;
 }

@@ -1,62 +1,78 @@
-// Starting the page, signing in, and moving between the three views.
+// The frame around the three views.
 
-import { ask, hasToken, signIn, signOut } from "./api.js";
-import { startChat } from "./chat-view.js";
-import { $, el, guarded, short } from "./dom.js";
-import { startLog } from "./log-view.js";
-import { startParity } from "./parity.js";
-import { progress, refresh, watch } from "./progress.js";
-import { startTrust } from "./trust.js";
-import { startVerify, verifyMemory } from "./verify-view.js";
-import { discoverWallets, tokenFrom } from "./wallets.js";
+import { useAnswer } from "./answers.js";
+import { ask } from "./api.js";
+import { Chat } from "./chat-view.js";
+import { lessons } from "./conversation.js";
+import { Log } from "./log-view.js";
+import { Action, Alert, Busy, Hash } from "./parts.js";
+import { html, render, useLayoutEffect, useState } from "./preact.js";
+import { lookAgain, outage } from "./progress.js";
+import { linkedToken, returnToPlace, route } from "./routing.js";
+import { isSigningOut, owner, signOut, token } from "./session.js";
+import { SignIn } from "./sign-in-view.js";
+import { Verify } from "./verify-view.js";
+import { writes } from "./writes.js";
 
-const ROUTE = /^#(chat|log|verify)(?:\/([0-9a-f]{64}))?$/;
-
-function route() {
-  const [, view = "chat", id] = ROUTE.exec(location.hash) ?? [];
-  const needsOwner = view !== "verify" || id;
-  const shown = $(needsOwner && !hasToken() ? "sign-in" : view);
-  for (const section of document.querySelectorAll("main > section")) {
-    section.hidden = section !== shown;
-  }
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
-  }
-  $("account").hidden = !hasToken();
-  if (shown.id === "verify" && id) verifyMemory(id);
-  if (shown.id === "log") refresh();
-  return shown;
+function App() {
+  const [tries, setTries] = useState(0);
+  const { value: site, error } = useAnswer((signal) => ask("/v1/site", signal), [tries]);
+  if (isSigningOut.value) return html`<main><${Busy}>Signing out…<//></main>`;
+  return html`
+    <${Header} />
+    <main>
+      <${Alert} error=${error}><${Action} onClick=${() => setTries(tries + 1)}>Try again<//><//>
+      ${site && html`<${Views} site=${site} />`}
+    </main>`;
 }
 
-function signingIn(getToken) {
-  return guarded($("sign-in-problem"), async () => {
-    await signIn(await getToken());
-    $("api-key").value = "";
-    await refresh();
-    route().focus({ preventScroll: true });
-  });
+/** Chat and Log stay drawn while hidden, so that the reader comes back to them as they were. */
+function Views({ site }) {
+  const { view, id } = route.value;
+  const isSignedIn = Boolean(token.value) && !linkedToken.value;
+  const shown = isSignedIn || (view === "verify" && !id) ? view : "sign-in";
+  useLayoutEffect(() => returnToPlace(shown), [shown, id]);
+  useLayoutEffect(lookAgain, [shown]);
+  return html`
+    ${
+      isSignedIn &&
+      html`
+      <${Alert} error=${outage.value}><${Action} onClick=${lookAgain}>Try again<//><//>
+      <${Chat} site=${site} isShown=${shown === "chat"} />
+      <${Log} site=${site} isShown=${shown === "log"} />`
+    }
+    ${shown === "verify" && html`<${Verify} site=${site} id=${id} />`}
+    ${shown === "sign-in" && html`<${SignIn} site=${site} />`}`;
 }
 
-async function start() {
-  const site = await ask("v1/site");
-  startTrust(site);
-  startChat(site.model);
-  startLog();
-  startParity();
-  startVerify();
-  watch(() => $("who").replaceChildren(short(progress.owner)));
-  $("sign-out").onclick = guarded($("outage"), signOut);
-  $("key-form").onsubmit = signingIn(() => $("api-key").value.trim());
-  discoverWallets((wallet) => {
-    const onclick = signingIn(() => tokenFrom(wallet));
-    $("wallets").append(el("button.primary", { onclick }, `Sign in with ${wallet.name}`));
-  });
-  if (hasToken()) await refresh();
-  addEventListener("hashchange", () => {
-    route().focus({ preventScroll: true });
-    scrollTo(0, 0);
-  });
-  route();
+function Header() {
+  const tab = (view, label, queue) => html`
+    <a href="#${view}" aria-current=${route.value.view === view ? "page" : null}>
+      ${label}
+      ${
+        queue?.jobs.some(({ state }) => state === "failed") &&
+        html`<i class="dot" role="img" aria-label="Something was not saved"></i>`
+      }
+    </a>`;
+  return html`
+    <header>
+      <span class="brand"><img src="web/icon.svg" alt="" width="26" height="26" />Moorlog</span>
+      <nav aria-label="Views">
+        ${tab("chat", "Chat", lessons)}${tab("log", "Log", writes)}${tab("verify", "Verify")}
+      </nav>
+      ${
+        token.value &&
+        html`
+        <span id="account">
+          <${Hash} of=${owner.value} /><${Action} onClick=${confirmSignOut}>Sign out<//>
+        </span>`
+      }
+    </header>`;
 }
 
-guarded($("outage"), start)();
+function confirmSignOut() {
+  const hasUnsaved = writes.unfinished.length + lessons.unfinished.length > 0;
+  if (!hasUnsaved || confirm("Something is not saved yet. Sign out, and lose it?")) signOut();
+}
+
+render(html`<${App} />`, document.getElementById("app"));

@@ -1,43 +1,125 @@
-// One memory, as the chat and the log show it.
+// One memory, with what can be done to it.
 
-import { el, memories, time } from "./dom.js";
-import { erasureOf } from "./moorlog.js";
-import { anchorBadge } from "./progress.js";
+import { erasureOf, placeOf } from "./moorlog.js";
+import { Action, Alert, focusing, submitting, Time, Words } from "./parts.js";
+import { html, useLayoutEffect, useState } from "./preact.js";
+import { anchoredCount } from "./progress.js";
+import { Relations } from "./relations.js";
+import { memories } from "./words.js";
+import { WritesAbout } from "./write-status.js";
+import { edits, erase, setEdit, supersede } from "./writes.js";
 
-const verifyLink = (id, label) => el("a", { href: `#verify/${id}` }, label);
-
-export function memoryCard(view, ...actions) {
-  const { id, content, metadata, leafIndex, score, createdAt, erasedBy } = view;
-  const erasure = erasureOf(metadata);
-  const details = el(
-    "div.details",
-    el("span", `#${leafIndex}`),
-    score === undefined ? createdAt && time(createdAt) : el("span", `score ${score.toFixed(2)}`),
-    anchorBadge(leafIndex),
-    el("span.actions", ...(erasure ? [] : actions), verifyLink(id, "Verify")),
-  );
-  const text = el("p.text", { dir: "auto" }, erasure ? describe(erasure) : content);
-  const card = el("li.memory", { memoryId: id, leafIndex }, text, details);
-  if (erasure) card.classList.add("record");
-  if (erasedBy) blank(card, erasedBy);
-  return card;
+/** With `offersUndo`, what it replaced can be put back from here. */
+export function MemoryCard({ entry, offersUndo }) {
+  if (entry.isDamaged) return html`<${Damaged} leafIndex=${entry.leafIndex} />`;
+  if (entry.erasedBy) return html`<${Erased} entry=${entry} />`;
+  const erasure = erasureOf(entry.metadata);
+  if (erasure) return html`<${ErasureRecord} entry=${entry} erasure=${erasure} />`;
+  return html`<${Whole} entry=${entry} offersUndo=${offersUndo} />`;
 }
 
-/** If this is an erasure record, takes the words that it erases off the page. */
-export function blankErased(record) {
-  const erasure = erasureOf(record.metadata);
-  if (!erasure) return;
-  for (const card of document.querySelectorAll(".memory:not(.record, .erased)")) {
-    if (erasure.ids.has(card.memoryId) || card.leafIndex < erasure.before) blank(card, record.id);
-  }
+function Whole({ entry, offersUndo }) {
+  const { id, content, excerpt, supersededBy } = entry;
+  const [isErasing, setErasing] = useState(false);
+  // A box that a draft brings back by itself must not take the cursor.
+  const [wasOpened, setOpened] = useState(false);
+  const edit = edits.value[id];
+  const openBox = () => {
+    setEdit(id, edit ?? content);
+    setOpened(true);
+  };
+  return html`
+    <li class="memory ${supersededBy ? "superseded" : ""}">
+      <${Words} text=${content} excerpt=${excerpt} />
+      <${Relations} entry=${entry} offersUndo=${offersUndo} />
+      <${Details} entry=${entry}>
+        <${Action} onClick=${openBox}>Supersede<//>
+        <${Action} onClick=${() => setErasing(true)}>Erase<//>
+        <a href="#verify/${id}">Verify</a>
+      <//>
+      ${edit !== undefined && html`<${Superseding} entry=${entry} text=${edit} takesFocus=${wasOpened} />`}
+      ${isErasing && html`<${Erasing} entry=${entry} close=${() => setErasing(false)} />`}
+      <${WritesAbout} id=${id} />
+    </li>`;
 }
 
-function blank(card, recordId) {
-  card.classList.add("erased");
-  card.querySelector(".text").textContent = "Erased";
-  card.querySelector(".actions").replaceChildren(verifyLink(recordId, "Verify the erasure"));
+function Erased({ entry }) {
+  useLayoutEffect(() => setEdit(entry.id, null), [entry.id]); // it began as a copy of the words
+  return html`
+    <li class="memory erased">
+      <p class="text">Erased</p>
+      <${Details} entry=${entry}><a href="#verify/${entry.erasedBy}">Verify the erasure</a><//>
+      <${WritesAbout} id=${entry.id} />
+    </li>`;
 }
 
-function describe({ ids, before }) {
-  return `Erasure record for ${before === null ? memories(ids.size) : `all before #${before}`}`;
+export const describeErasure = ({ ids, before }) =>
+  `Erasure record for ${before === null ? memories(ids.size) : `all before #${before}`}`;
+
+const ErasureRecord = ({ entry, erasure }) => html`
+  <li class="memory record">
+    <p class="text">${describeErasure(erasure)}</p>
+    <${Details} entry=${entry}><a href="#verify/${entry.id}">Verify</a><//>
+  </li>`;
+
+const Damaged = ({ leafIndex }) => html`
+  <li class="memory damaged">
+    <p class="text">Damaged: what is stored here was changed or deleted.</p>
+    <div class="details"><span>#${leafIndex}</span><span>The operator can restore it.</span></div>
+  </li>`;
+
+function Details({ entry: { leafIndex, createdAt, score, metadata }, children }) {
+  const state = leafIndex < anchoredCount.value ? "anchored" : "pending";
+  const { space } = placeOf(metadata ?? {});
+  return html`
+    <div class="details">
+      <span>#${leafIndex}</span>
+      <${Time} of=${createdAt} />
+      ${space && html`<span>in ${space}</span>`}
+      ${score !== undefined && html`<span>score ${score.toFixed(2)}</span>`}
+      <span class="badge" data-state=${state}>${state}</span>
+      <span class="actions">${children}</span>
+    </div>`;
+}
+
+/** Each memory has a box of its own, so opening one overwrites no other draft. */
+function Superseding({ entry, text, takesFocus }) {
+  const submit = submitting(() => {
+    if (!text.trim()) return;
+    supersede(entry, text.toWellFormed());
+    setEdit(entry.id, null);
+  });
+  const warning =
+    "This memory is already replaced. If you supersede it again, both replacements may be recalled.";
+  return html`
+    <form class="inset" onSubmit=${submit}>
+      <label>
+        Supersede #${entry.leafIndex} with
+        <textarea ref=${takesFocus ? focusing : null} rows="2" dir="auto" required value=${text}
+          onInput=${({ target }) => setEdit(entry.id, target.value)}></textarea>
+      </label>
+      <${Alert} problem=${entry.supersededBy && { text: warning, tone: "warning" }} />
+      <div class="row end">
+        <button type="button" onClick=${() => setEdit(entry.id, null)}>Cancel</button>
+        <button class="primary">${entry.supersededBy ? "Supersede anyway" : "Save"}</button>
+      </div>
+    </form>`;
+}
+
+function Erasing({ entry, close }) {
+  const confirm = () => {
+    erase(entry);
+    close();
+  };
+  return html`
+    <div class="inset" role="alertdialog" aria-label="Erase #${entry.leafIndex}">
+      <p>
+        <strong>Erase #${entry.leafIndex} for good?</strong> Its words are destroyed, with any copy that
+        was put back, and that can't be undone. The log keeps its hash and a record of the erasure.
+      </p>
+      <div class="row end">
+        <button ref=${focusing} onClick=${close}>Keep it</button>
+        <button class="danger" onClick=${confirm}>Erase for good</button>
+      </div>
+    </div>`;
 }

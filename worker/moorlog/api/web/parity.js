@@ -1,102 +1,166 @@
 // Postgres beside the chain. Equal counts prove nothing, so the browser rebuilds the root itself.
+// The verdict is never stored: each render derives it from the comparison and all that is known now.
 
-import { http, readLog } from "./api.js";
-import { $, memories, number, sentence } from "./dom.js";
-import { BareLeaves, FalseProofError, Frontier, LastTips } from "./moorlog.js";
-import { hashLeaf, readCurrentTip } from "./moorlog.js";
-import { progress, watch } from "./progress.js";
-import { readersTrust } from "./trust.js";
+import { useAnswer } from "./answers.js";
+import { call, damaged } from "./api.js";
+import { BareLeaves, Frontier, LastTips, readCurrentTip } from "./moorlog.js";
+import { Time } from "./parts.js";
+import { html, useState } from "./preact.js";
+import { anchoredCount, beat, count, lookAgain, outage, stall } from "./progress.js";
+import { readRange } from "./reading.js";
+import { owner } from "./session.js";
+import { choices, trustOf } from "./trust.js";
+import { explain, memories, number, Problem } from "./words.js";
 
 // More memories than this are downloaded only when the reader asks.
 const UNASKED = 2_000;
+const [REPEAT_MS, GOOD_FOR_MS] = [60_000, 120_000];
 
 const lastTips = new LastTips();
-let [folded, bare] = [new Frontier(), new BareLeaves()];
-let isComparing = false;
 
-export function startParity() {
-  watch(() => void compare(UNASKED)); // not awaited: a slow node must not hold up the page
-  $("compare").onclick = () => compare(Infinity);
+/** `entries` are those on the screen, which the Log reads again on every beat. */
+export function Parity({ site, entries }) {
+  const [request, setRequest] = useState(null);
+  const chain = useAnswer(
+    (signal) => readChain(site, signal),
+    [choices.value, request],
+    [beat.value, anchoredCount.value],
+  );
+  const { tip } = chain.value ?? {};
+  const isSmall = tip?.size <= UNASKED;
+  const isRequested = request !== null && request.count === count.value;
+  const isWanted =
+    tip?.size > 0 && count.value !== undefined && !outage.value && (isSmall || isRequested);
+  const comparison = useAnswer(
+    async (signal) => (isWanted ? compare(chain.value, signal) : null),
+    [isWanted, tip?.root, count.value, damaged.value.length > 0, request],
+    [isSmall && Math.floor(beat.value / REPEAT_MS)],
+  );
+  const { state, title, reason, at } = verdictOf(chain, comparison, entries);
+  const compareAgain = () => {
+    damaged.value = [];
+    setRequest({ count: count.value });
+    lookAgain();
+  };
+  const figure = (value) => html`<b>${value === undefined ? "?" : number(value)}</b>`;
+  return html`
+    <div id="parity" class="card">
+      <p class="counts">
+        <span>${figure(outage.value ? undefined : count.value)} Postgres</span>
+        <span aria-hidden="true">↔</span>
+        <span>${figure(tip?.size)} chain</span>
+      </p>
+      <p><span id="parity-verdict" class="badge" role="status" data-state=${state}>${title}</span></p>
+      <p id="parity-reason" class="note">
+        ${reason} ${at && html`Compared at <${Time} of=${at} isClock />.`}
+      </p>
+      <p class="actions">
+        <button class="link" onClick=${compareAgain}>${comparison.value ? "Compare again" : "Compare now"}</button>
+        <a href="#verify">Choose the node</a>
+      </p>
+    </div>`;
 }
 
-async function compare(most) {
-  $("stored-count").textContent = number(progress.count);
-  if (isComparing || $("log").hidden) return;
-  isComparing = true;
-  try {
-    say(...(await judge(most)));
-  } catch (error) {
-    const reason = sentence(error.reason ?? error.message);
-    if (error instanceof FalseProofError) say("false", "Not in parity", reason);
-    else say("unknown", "Not compared", reason);
+const verdict = (state, title, reason, at) => ({ state, title, reason, at });
+const COMPARING = verdict("busy", "Comparing…", "This browser is hashing the log.");
+
+/** The first sign against parity decides. */
+function verdictOf(chain, comparison, entries) {
+  const [firstDamaged] = damaged.value;
+  if (firstDamaged !== undefined) {
+    return verdict(
+      "false",
+      "Damaged",
+      `Memory #${firstDamaged} was changed or deleted in the database.`,
+    );
   }
-  isComparing = false;
+  const error = outage.value ?? chain.error ?? comparison.error;
+  if (error) {
+    const { text, tone } = explain(error);
+    return tone === "damage"
+      ? verdict("false", "Not in parity", text)
+      : verdict("unknown", "Not compared", text);
+  }
+  if (!chain.value) return COMPARING;
+  const { size } = chain.value.tip;
+  if (!size)
+    return verdict("pending", "Nothing on chain yet", "The node knows no root of this log.");
+  if (comparison.value === null) {
+    return verdict("unknown", "Not compared", `That takes downloading ${memories(size)}.`);
+  }
+  return comparison.value ? standingOf(comparison, size, entries) : COMPARING;
 }
 
-async function judge(most) {
-  const { trust, anchor, tip } = await readChain();
-  $("compare").hidden = true;
-  if (!tip.size) return ["pending", "Nothing on chain yet", "The node knows no root of this log."];
-  if (folded.size > tip.size) [folded, bare] = [new Frontier(), new BareLeaves()];
-  if (tip.size - folded.size > most) {
-    $("compare").hidden = false;
-    return ["unknown", "Not compared", `That takes downloading ${memories(tip.size)}.`];
+/** Whether a comparison that came out well still holds. */
+function standingOf({ value: { hashed, erasedCount }, at }, size, entries) {
+  const covered = entries.filter(({ leafIndex }) => leafIndex < size);
+  const changed = covered.find(({ leafIndex, id }) => id !== hashed[leafIndex].id);
+  if (changed) {
+    return verdict(
+      "false",
+      "Not in parity",
+      `Memory #${changed.leafIndex} is not the one on the chain.`,
+      at,
+    );
   }
-  for await (const view of readLog(folded.size, tip.size)) {
-    if (view.content === null) bare.addBare(view.id, folded.size, view.erasedBy);
-    folded.append(leafOf(view));
+  if (covered.some(({ leafIndex, erasedBy }) => erasedBy && !hashed[leafIndex].erasedBy)) {
+    return verdict("unknown", "Out of date", "A memory has been blanked since.", at);
   }
-  if (folded.size < tip.size) {
-    return ["false", "Memories are missing", `The server gave only ${memories(folded.size)}.`];
-  }
-  if (folded.root !== tip.root) {
-    return ["false", "Roots differ", "The server's memories do not hash to the root on chain."];
-  }
-  await findRecords(tip.size);
-  lastTips.keep(trust, anchor, tip);
-  const waiting = progress.count - tip.size;
-  if (waiting < 0) return ["unknown", "Not compared", "The server counts fewer than it gave."];
-  const erased = bare.count ? " Each erased one is named by a later record." : "";
-  const hashed = "This browser hashed every memory, and got the root on chain.";
-  const others = "All the others hash to the root on chain.";
-  return waiting
-    ? ["pending", `${number(waiting)} pending`, others + erased]
-    : ["verified", "In parity", hashed + erased];
+  if (beat.value - at > GOOD_FOR_MS)
+    return verdict("unknown", "Out of date", "The log may have changed since.", at);
+  if (stall.value)
+    return verdict("false", "Stalled", "The server has stopped anchoring this log.", at);
+  const pending = count.value - size;
+  if (pending < 0)
+    return verdict("unknown", "Not compared", "The server counts fewer memories than it gave.");
+  const erased = erasedCount ? " Each erased one is named by a later record." : "";
+  return pending
+    ? verdict(
+        "pending",
+        `${number(pending)} pending`,
+        `All the others hash to the root on chain.${erased}`,
+        at,
+      )
+    : verdict(
+        "verified",
+        "In parity",
+        `This browser hashed every memory, and got the root on chain.${erased}`,
+        at,
+      );
 }
 
 /** In a shared registry, the tip comes by the owner's path in the ledger's map. */
-async function readChain() {
-  let count = "?";
-  try {
-    const trust = readersTrust(progress.owner);
-    const { anchor, tip } = await readCurrentTip({ http: http(), trust, lastTips });
-    count = number(tip.size);
-    return { trust, anchor, tip };
-  } finally {
-    $("chain-count").textContent = count;
+async function readChain(site, signal) {
+  const trust = trustOf(site, owner.value, signal);
+  const { anchor, tip } = await call((http) => readCurrentTip({ http, trust, lastTips }), signal);
+  if (!anchor.kind)
+    throw new Problem("The node does not know this registry. It may be on another cluster.");
+  return { trust, anchor, tip };
+}
+
+/** Reads the whole log afresh each time, since any row may have changed. Throws unless it matches. */
+async function compare({ trust, anchor, tip }, signal) {
+  const [frontier, bare, hashed] = [new Frontier(), new BareLeaves(), []];
+  const mismatch = (text) => new Problem(text, { tone: "damage" });
+  const follow = ({ id, leafIndex, erasedBy, metadata, isDamaged }) => {
+    if (isDamaged) throw mismatch(`Memory #${leafIndex} was changed or deleted in the database.`);
+    if (erasedBy) bare.addBare(id, leafIndex, erasedBy);
+    else bare.addWhole(id, metadata);
+  };
+  for await (const entry of readRange(0, tip.size, signal)) {
+    follow(entry);
+    frontier.append(entry.id);
+    hashed.push({ id: entry.id, erasedBy: entry.erasedBy });
   }
-}
-
-/** A memory that is not erased is hashed here, and may be the record that a blank one points to. */
-function leafOf(view) {
-  if (view.content === null) return view.id;
-  const leaf = hashLeaf(view);
-  bare.addWhole(leaf, view.metadata);
-  return leaf;
-}
-
-/** A blank memory needs its erasure record, which may be among those that are still pending. */
-async function findRecords(start) {
-  if (!bare.isWaiting) return;
-  for await (const view of readLog(start, Infinity)) {
-    leafOf(view);
-    if (!bare.isWaiting) return;
+  if (frontier.size < tip.size) throw mismatch(`The server gave only ${memories(frontier.size)}.`);
+  if (frontier.root !== tip.root)
+    throw mismatch("The server's memories do not hash to the root on chain.");
+  // A blank memory needs its erasure record, which may be among those that are still pending.
+  for await (const entry of bare.isWaiting ? readRange(tip.size, Infinity, signal) : []) {
+    if (!entry.erasedBy) follow(entry);
+    if (!bare.isWaiting) break;
   }
   bare.finish();
-}
-
-function say(state, verdict, reason) {
-  if ($("parity-verdict").textContent !== verdict) $("parity-verdict").textContent = verdict;
-  $("parity-verdict").dataset.state = state;
-  $("parity-reason").textContent = reason;
+  lastTips.keep(trust, anchor, tip);
+  return { hashed, erasedCount: bare.count };
 }

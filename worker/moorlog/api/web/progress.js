@@ -1,42 +1,40 @@
-// How far the log has come, by the server's word. Polled quickly only while something is pending.
+// How far the log has come, by the server's word, and the beat on which the views look again.
 
+import { Question } from "./answers.js";
 import { ask } from "./api.js";
-import { $, el, sentence } from "./dom.js";
+import { computed, effect, signal } from "./preact.js";
+import { token } from "./session.js";
 
-const [PENDING_MS, IDLE_MS] = [1_500, 15_000];
+const [PENDING_MS, BEAT_MS] = [1_500, 10_000];
 const BATCHES_SHOWN = 12;
 
-export const progress = { owner: null, count: 0, anchoredCount: 0, batches: [] };
-const watchers = [];
-let queue = Promise.resolve();
-let timer;
+const question = new Question();
+const known = (name) => computed(() => question.answer.value.lastValue?.[name]);
 
-export const watch = (watcher) => watchers.push(watcher);
+/** The time of the latest beat. There is none while the tab is hidden, and one when it returns. */
+export const beat = signal(Date.now());
+export const count = known("memoryCount");
+export const anchoredCount = known("anchoredCount");
+export const batches = known("batches");
+export const stall = known("stall");
+/** Why the latest poll failed, if it did. */
+export const outage = computed(() => question.answer.value.error);
 
-/** Refreshes take turns, so an older answer never lands on a newer one. */
-export const refresh = () => (queue = queue.then(poll));
-
-async function poll() {
-  clearTimeout(timer);
-  try {
-    const { batches, anchoredCount } = await ask(`v1/batches?limit=${BATCHES_SHOWN}`);
-    const { owner, memoryCount: count } = await ask("v1/me");
-    Object.assign(progress, { owner, count, anchoredCount, batches });
-    document.querySelectorAll(".anchor").forEach(paint);
-    for (const watcher of watchers) await watcher();
-    $("outage").textContent = "";
-  } catch (error) {
-    $("outage").textContent = sentence(error.message);
-  }
-  const isPending = progress.anchoredCount < progress.count && !document.hidden;
-  timer = setTimeout(refresh, isPending ? PENDING_MS : IDLE_MS);
+export function refresh() {
+  if (!token.value || document.hidden) return;
+  question.ask(async () => ({
+    ...(await ask(`/v1/batches?limit=${BATCHES_SHOWN}`)),
+    ...(await ask("/v1/me")),
+  }));
 }
 
-/** A badge that keeps itself up to date. */
-export const anchorBadge = (leafIndex) => paint(el("span.badge.anchor", { leafIndex }));
-
-function paint(badge) {
-  const state = badge.leafIndex < progress.anchoredCount ? "anchored" : "pending";
-  if (badge.dataset.state !== state) badge.textContent = badge.dataset.state = state;
-  return badge;
+export function lookAgain() {
+  if (document.hidden) return;
+  beat.value = Date.now();
+  refresh();
 }
+
+effect(() => void (token.value && queueMicrotask(refresh)));
+setInterval(() => anchoredCount.value < count.value && !stall.value && refresh(), PENDING_MS);
+setInterval(lookAgain, BEAT_MS);
+document.addEventListener("visibilitychange", lookAgain);

@@ -1,136 +1,107 @@
-// Verifying one of the reader's memories, or a bundle file, and showing each step.
+// Choosing what to verify, and what to check it against.
 
-import { API_URL, request } from "./api.js";
-import { $, counted, el, memories, sentence, short, time } from "./dom.js";
-import { MAX_BUNDLE_BYTES, VerificationError, parseBundle, verifyInSteps } from "./moorlog.js";
-import { drawPath } from "./path-drawing.js";
-import { progress } from "./progress.js";
-import { readersTrust } from "./trust.js";
+import { Alert, submitting } from "./parts.js";
+import { batch, html, signal, useLayoutEffect, useState } from "./preact.js";
+import { chosen, flawIn, settingOf } from "./trust.js";
+import { Result } from "./verify-result.js";
 
-const STEPS = [
-  "The memory hashes to its leaf",
-  "The path leads to the batch's root",
-  "The program owns the account",
-  "The chain vouches for that root",
+const FIELDS = [
+  ["rpcUrl", "RPC node", "https://…"],
+  ["programId", "Program"],
+  ["registry", "Registry"],
+  ["owner", "Owner", "Yours, or the file's"],
 ];
-const LINKS = {
-  tip: "It is the very root that the account holds.",
-  consistency: "A consistency proof links it to the account's root.",
-  transaction: "A finalized transaction committed it to this account.",
-};
-const NOT_CURRENT =
-  "A bundle can't show that the memory is still current: a later one may have superseded or " +
-  "erased it.";
 
-// Gives {text, memoryId?, owner?} for the bundle on show.
-let load = null;
+const files = signal([]);
+const expectedOwner = signal("");
 
-export function startVerify() {
-  $("trust").onsubmit = (event) => {
-    event.preventDefault();
-    if (load) verify(load);
+function check(chosenFiles) {
+  if (!chosenFiles.length) return;
+  files.value = [...chosenFiles];
+  location.hash = "verify";
+}
+
+const holdsFiles = ({ dataTransfer }) => dataTransfer.types.includes("Files");
+addEventListener("dragover", (event) => holdsFiles(event) && event.preventDefault());
+addEventListener("drop", (event) => {
+  if (!holdsFiles(event)) return;
+  event.preventDefault();
+  check(event.dataTransfer.files);
+});
+
+export function Verify({ site, id }) {
+  // What is being typed into a field. No verdict is shown meanwhile, and no half address is called.
+  const [typing, setTyping] = useState({});
+  const [round, setRound] = useState(0);
+  const subjects = id ? [{ id }] : files.value.map((file) => ({ file }));
+  useLayoutEffect(() => scrollTo(0, 0), [files.value]);
+
+  const apply = (name) => {
+    const text = typing[name]?.trim();
+    if (text === undefined || flawIn(name, text)) return;
+    (chosen[name] ?? expectedOwner).value = text === site[name] ? "" : text;
+    setTyping(({ [name]: _, ...others }) => others);
   };
-  $("bundle-file").onchange = ({ target }) => {
-    verifyFile(target.files[0]);
+  const checkAgain = submitting(() => {
+    batch(() => Object.keys(typing).forEach(apply));
+    setRound(round + 1);
+    scrollTo(0, 0);
+  });
+  const field = ([name, label, placeholder]) => {
+    const settled = name === "owner" ? expectedOwner.value : settingOf(site, name);
+    const onInput = ({ target }) => setTyping({ ...typing, [name]: target.value });
+    return html`
+      <${Field} name=${name} label=${label} placeholder=${placeholder} value=${typing[name] ?? settled}
+        onInput=${onInput} onDone=${() => apply(name)} />`;
+  };
+  const result = (subject) => html`
+    <${Result} ...${subject} site=${site} expectedOwner=${expectedOwner} round=${round}
+      isOnHold=${Object.keys(typing).length > 0} />`;
+  return html`
+    <section id="verify" tabindex="-1" aria-label="Verify">
+      <div class="heading"><h1>Verify</h1></div>
+      <div class="columns">
+        <div class="stack">${subjects.map(result)}<${FilePicker} /></div>
+        <aside class="stack">
+          <form id="trust" class="card" onSubmit=${checkAgain}>
+            <h2>Checked against</h2>
+            ${FIELDS.map(field)}
+            <button>${subjects.length ? "Check again" : "Use these"}</button>
+          </form>
+          <p class="note caveat">
+            Your browser does the checking, but this page and these defaults come from the operator, so it
+            is only as honest as the operator. For a check that needs no such trust, save the bundle and
+            run <code>moorlog verify</code> against your own node.
+          </p>
+        </aside>
+      </div>
+    </section>`;
+}
+
+/** It complains only once the reader has finished typing. */
+function Field({ name, label, onInput, onDone, ...input }) {
+  const [flaw, setFlaw] = useState(null);
+  const onChange = ({ target }) => {
+    setFlaw(flawIn(name, target.value.trim()));
+    onDone();
+  };
+  return html`
+    <label>
+      ${label}
+      <input ...${input} spellcheck=${false} autocapitalize="off" aria-invalid=${Boolean(flaw)}
+        onInput=${onInput} onChange=${onChange} onBlur=${onChange} />
+    </label>
+    <${Alert} problem=${flaw && { text: flaw, tone: "warning" }} />`;
+}
+
+function FilePicker() {
+  const onChange = ({ target }) => {
+    check(target.files);
     target.value = ""; // so that the same file can be chosen again
   };
-  const holdsFile = ({ dataTransfer }) => dataTransfer.types.includes("Files");
-  addEventListener("dragover", (event) => holdsFile(event) && event.preventDefault());
-  addEventListener("drop", (event) => {
-    if (!holdsFile(event)) return;
-    event.preventDefault();
-    verifyFile(event.dataTransfer.files[0]);
-  });
-}
-
-export function verifyMemory(memoryId) {
-  verify(async () => {
-    const text = await (await request(`v1/memories/${memoryId}/proof`)).text();
-    return { text, memoryId, owner: progress.owner };
-  });
-}
-
-function verifyFile(file) {
-  if (!file) return;
-  location.hash = "verify";
-  verify(async () => {
-    if (file.size > MAX_BUNDLE_BYTES) throw new Error("not a proof bundle: it is over 16 MiB");
-    return { text: await file.text() };
-  });
-}
-
-/** Each run draws into a card of its own, so a slow one can't write over a later one's answer. */
-async function verify(source) {
-  load = source;
-  const verdict = el("h2.verdict", { role: "status" }, "Checking…");
-  const card = el("article.card.result", verdict);
-  $("result").replaceChildren(card);
-  $("again").disabled = false;
-  const conclude = (state, text) => {
-    verdict.dataset.state = state;
-    verdict.textContent = text;
-  };
-  try {
-    await check(await source(), card);
-    conclude("verified", "Verified");
-  } catch (error) {
-    const { verdict: state = "unknown", reason = error.message } = error;
-    const isVerdict = error instanceof VerificationError;
-    conclude(state, isVerdict ? sentence(state).slice(0, -1) : "Not checked");
-    verdict.after(el("p.reason", sentence(reason)));
-    card.querySelectorAll(".steps > li")[error.step - 1]?.classList.add(state);
-  }
-}
-
-async function check({ text, memoryId, owner: known }, card) {
-  const bundle = parseBundle(text);
-  const { memory, proof } = bundle;
-  const owner = $("owner").value.trim() || known || bundle.owner;
-  const steps = STEPS.map((title) => el("li", el("p", title)));
-  const columns = el("div.evidence", el("ol.steps", ...steps));
-  const labels = JSON.stringify(memory.metadata);
-  card.append(
-    el("blockquote.text", { dir: "auto" }, memory.content),
-    el(
-      "p.details",
-      el("span", `#${proof.leafIndex} in the log of `, el("code", owner)),
-      labels !== "{}" && el("code", labels),
-      el("span.actions", el("button.link", { onclick: () => save(text, proof) }, "Save bundle")),
-    ),
-    columns,
-  );
-  const onPassed = (found) => {
-    steps[found.step - 1].classList.add("passed");
-    steps[found.step - 1].append(el("p.note", ...describe(found, bundle)));
-    if (found.path) columns.append(drawPath(proof, found.batch, found.path));
-  };
-  const options = { memoryId, ledgerUrl: bundle.ledger ? API_URL : undefined };
-  const verified = await verifyInSteps(bundle, readersTrust(owner), options, onPassed);
-  const { link, existedBy, unchecked, upgradeAuthority } = verified;
-  onPassed({ step: 4, link });
-  const when = time(existedBy, "long");
-  columns.before(el("p.existed", "It existed by ", when, ", on the chain's word."));
-  const note = (...parts) => card.append(el("p.note", ...parts));
-  note(NOT_CURRENT);
-  if (unchecked.length) note(`Could not be checked, and not relied on: ${unchecked.join(", ")}.`);
-  if (upgradeAuthority) note(short(upgradeAuthority), " can still upgrade the program.");
-}
-
-function describe({ step, batch, path, anchor, link }, { proof, ledger }) {
-  if (step === 1) return ["SHA-256 gives ", short(proof.leaf), "."];
-  if (step === 2) {
-    const toBatch = [counted(path.length, "hash", "hashes"), " to ", short(batch.root)];
-    if (!ledger) return [...toBatch, "."];
-    return [...toBatch, `, and ${ledger.siblings.length} more to the ledger's root.`];
-  }
-  if (step === 4) return [LINKS[link]];
-  const [address, { size }] = [short(anchor.address), anchor.tip];
-  if (!ledger) return [address, ` counts ${memories(size)}.`];
-  return ["The shared ledger ", address, ` counts ${counted(size, "entry", "entries")}.`];
-}
-
-function save(text, { leafIndex }) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  el("a", { href, download: `memory-${leafIndex}.json` }).click();
-  URL.revokeObjectURL(href);
+  return html`
+    <label id="drop">
+      <input id="bundle-file" type="file" accept=".json,application/json" multiple onChange=${onChange} />
+      <span><strong>Drop a proof bundle here</strong>, or choose a file. It stays in this browser.</span>
+    </label>`;
 }

@@ -2,31 +2,40 @@
 
 import { ask } from "./api.js";
 import { toBase58, utf8 } from "./moorlog.js";
+import { signal } from "./preact.js";
+import { Problem } from "./words.js";
 
 const [CONNECT, SIGN] = ["standard:connect", "solana:signMessage"];
 
-/** Wallets may load before the page or after it, so each side announces itself. */
-export function discoverWallets(found) {
-  const app = {
-    register(...wallets) {
-      wallets.filter(({ features }) => features[CONNECT] && features[SIGN]).forEach(found);
-      return () => {};
-    },
-  };
-  addEventListener("wallet-standard:register-wallet", ({ detail: announce }) => announce(app));
-  dispatchEvent(new CustomEvent("wallet-standard:app-ready", { detail: app }));
-}
+export const wallets = signal([]);
 
-export async function tokenFrom(wallet) {
-  const { accounts } = await wallet.features[CONNECT].connect();
+// Wallets may load before the page or after it, so each side announces itself.
+const app = {
+  register(...found) {
+    const usable = found.filter(({ features }) => features[CONNECT] && features[SIGN]);
+    wallets.value = [...new Set([...wallets.value, ...usable])];
+    return () => {};
+  },
+};
+addEventListener("wallet-standard:register-wallet", ({ detail: announce }) => announce(app));
+dispatchEvent(new CustomEvent("wallet-standard:app-ready", { detail: app }));
+
+export async function tokenFrom(wallet, signal) {
+  const declined = () => Promise.reject(new Problem(`${wallet.name} did not approve the sign-in.`));
+  const { accounts } = await wallet.features[CONNECT].connect().catch(declined);
   const account = accounts.find(({ chains }) => chains.some((name) => name.startsWith("solana:")));
-  if (!account) throw new Error("the wallet shared no Solana account");
-  const { message } = await ask("v1/auth/challenge", { body: { owner: account.address } });
+  if (!account) throw new Problem(`${wallet.name} shared no Solana account.`);
+  const { message } = await ask("/v1/auth/challenge", signal, { owner: account.address });
   // Anything else could be a transaction, or another site's challenge.
   if (!message.startsWith(`${location.host} wants you to sign in with your Solana account:\n`)) {
-    throw new Error(`the challenge is not for ${location.host}: open the page at MOORLOG_API_URL`);
+    throw new Problem("The server sent a message for another site, so nothing was signed.");
   }
-  const [signed] = await wallet.features[SIGN].signMessage({ account, message: utf8(message) });
+  const asked = { account, message: utf8(message) };
+  const [signed] = await wallet.features[SIGN].signMessage(asked).catch(declined);
   const signature = toBase58(Uint8Array.from(signed.signature));
-  return (await ask("v1/auth/wallet", { body: { message, signature } })).token;
+  const answer = await ask("/v1/auth/wallet", signal, { message, signature }).catch((error) => {
+    if (error.status !== 403 || error.code) throw error;
+    throw new Problem(`Sign-up is closed. Ask the operator to add ${account.address}.`);
+  });
+  return answer.token;
 }
