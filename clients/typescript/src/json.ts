@@ -41,8 +41,10 @@ export function parseJson(text: string): unknown {
   let value: unknown;
   try {
     value = JSON.parse(text);
-  } catch {
-    throw new InputError("not valid JSON");
+  } catch (error) {
+    // The rest of the engine's message may quote the text.
+    const [where = ""] = / at position \d+/.exec((error as Error).message) ?? [];
+    throw new InputError(`not valid JSON${where}`);
   }
   if (repeatsKey(text)) throw new InputError("a key appears twice in one object");
   return value;

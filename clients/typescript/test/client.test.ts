@@ -124,6 +124,12 @@ test("bad input is refused by name, before any request", async () => {
   }
 });
 
+test("a text that is no bundle is refused with the cause", () => {
+  expect(() => moorlog.parseBundle(" \n")).toThrow("it is empty");
+  expect(() => moorlog.parseBundle("```json\n{}\n```")).toThrow("must start with {");
+  expect(() => moorlog.parseBundle('{"version": 1,}')).toThrow("not valid JSON at position 14");
+});
+
 test("what is put back must be a copy", async () => {
   const original = stored("a", { kind: "k" });
   const others = [

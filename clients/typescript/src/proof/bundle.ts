@@ -60,6 +60,9 @@ export function parseBundle(given: unknown): Bundle {
   try {
     const isText = typeof given === "string";
     if (isText && given.length > MAX_BUNDLE_BYTES) throw new InputError("it is over 16 MiB");
+    if (isText && !given.trim()) throw new InputError("it is empty");
+    if (isText && !/^\s*\{/.test(given))
+      throw new InputError("it must start with {, and no other text");
     const bundle = json.conform(
       shape,
       isText ? json.parseJson(given.replace(/^\ufeff/, "")) : given,
