@@ -20,7 +20,7 @@ from moorlog.memory.files import read_records
 from moorlog.memory.importing import import_records
 from moorlog.ops.metrics import measure
 from moorlog.store import orders
-from tests.support import forked
+from tests.support import forked, warm
 from tests.support.erasure import confide, erase, erase_all, erased_ids
 from tests.support.examiner import examine
 from tests.support.logs import (
@@ -183,9 +183,7 @@ def test_a_kill_at_any_step_leaves_no_copy_of_the_key(stack):
                 "INSERT INTO alarms VALUES ('rpc_unavailable', '', 1, now(), now(), '3000-1-1')"
                 " ON CONFLICT DO NOTHING",
             )
-            exit_codes.append(
-                forked.finish(forked.start(forked.sweep_and_die, stack.env, step, note))
-            )
+            exit_codes.append(warm.finish(warm.start(forked.sweep_and_die, stack.env, step, note)))
         sweep_once(stack)
         assert pending(stack) == 0
         if exit_codes == [0, 0]:

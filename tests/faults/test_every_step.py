@@ -5,7 +5,7 @@ from itertools import count, cycle
 
 import pytest
 
-from tests.support import forked
+from tests.support import forked, warm
 from tests.support import proxy as faults
 from tests.support.rig import TRIES
 from tests.support.scene import set_the_scene
@@ -63,7 +63,7 @@ def test_sigkill_between_every_two_steps(rig, stack):
     owners, last_steps, note = None, set(), stack.folder / "last-step"
     for step in count():
         owners = set_the_scene(rig, owners)
-        exit_code = forked.finish(forked.start(forked.sweep_and_die, stack.env, step, note))
+        exit_code = warm.finish(warm.start(forked.sweep_and_die, stack.env, step, note))
         rig.checker.check()
         if exit_code == 0:
             break

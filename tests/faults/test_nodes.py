@@ -10,7 +10,7 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.reading import read_upgrade_authority
 from moorlog.cli.daemons import _check_before_starting
 from moorlog.store import tallies
-from tests.support import forked
+from tests.support import forked, warm
 from tests.support import proxy as faults
 from tests.support.logs import query
 from tests.support.proxy import Proxy
@@ -168,12 +168,12 @@ def test_the_alarm_holds_steady_while_only_one_method_fails(rig, proxy, method):
 
 
 def test_the_request_rate_is_shared_by_all_worker_processes(stack, proxy):
-    env, together = stack.env | {"MOORLOG_RPC_RATE": "20"}, forked.WARM.Barrier(4)
-    workers = [forked.start(forked.ask, env, 5, together) for _ in range(3)]
+    env, together = stack.env | {"MOORLOG_RPC_RATE": "20"}, warm.WARM.Barrier(4)
+    workers = [warm.start(forked.ask, env, 5, together) for _ in range(3)]
     wait_for(lambda: together.n_waiting == 3)
     began = time.monotonic()
     together.wait()
-    assert list(map(forked.finish, workers)) == [0, 0, 0]
+    assert list(map(warm.finish, workers)) == [0, 0, 0]
     assert len(proxy.calls) == 15
     for earlier, call in enumerate(proxy.calls):
         assert call.at - began >= earlier / 20 - 0.005

@@ -15,6 +15,7 @@ from moorlog.dev.keys import Keys
 from moorlog.dev.process import Process
 from moorlog.dev.redis import DATABASES
 from moorlog.dev.rpc import Rpc
+from tests.support import warm
 
 # Final in 80 ms, while a blockhash lasts two minutes. To expire one, advance the slots.
 FAST_CHAIN = ChainOptions(slot_seconds=0.02, finality_depth=4, blockhash_window=6_000)
@@ -105,6 +106,12 @@ class Deployment:
 
     def run(self, *arguments, env=None, timeout=180, **options):
         """Run `moorlog ARGUMENTS` to its end. A setting given as None is left out."""
+        needs_new_interpreter = options or any(
+            not name.startswith("MOORLOG_") for name in self.env | (env or {})
+        )
+        if not needs_new_interpreter:
+            words = list(map(str, arguments))
+            return warm.run_command(words, self._environment(env), self.folder, timeout)
         return subprocess.run(
             [*MOORLOG, *map(str, arguments)],
             env=self._environment(env),

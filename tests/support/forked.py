@@ -1,9 +1,5 @@
-"""Worker processes that start in milliseconds, forked from one that has only done the imports.
+"""What tests run in a worker process of its own."""
 
-They can't be forked from pytest: once obstore has run in a process, it hangs in its forks.
-"""
-
-import multiprocessing
 import os
 import signal
 from itertools import count
@@ -13,25 +9,6 @@ from sqlalchemy import event
 from moorlog.anchoring.context import Context
 from moorlog.anchoring.sweep import sweep
 from moorlog.settings import SweepSettings
-
-WARM = multiprocessing.get_context("forkserver")
-WARM.set_forkserver_preload(
-    ["pytest", "moorlog.anchoring.sweep", "sqlalchemy.dialects.postgresql.psycopg", "httpcore2"]
-)
-
-
-def start(function, *arguments):
-    process = WARM.Process(target=function, args=arguments, daemon=True)
-    process.start()
-    return process
-
-
-def finish(process):
-    """Its exit code, or None if it hung."""
-    process.join(60)
-    exit_code = process.exitcode
-    process.kill()
-    return exit_code
 
 
 def sweep_and_die(env, fatal_step, note):
