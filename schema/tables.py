@@ -226,7 +226,9 @@ batches = Table(
     _required("archived", Boolean, default="false"),
     # Together these make a user's batches tile the log: no overlap, and no gap.
     CheckConstraint("0 <= from_count AND from_count < to_count", name="batches_range"),
-    UniqueConstraint("user_id", "from_count", name="batches_start"),
+    UniqueConstraint(
+        "user_id", "follows", name="batches_start", postgresql_nulls_not_distinct=True
+    ),
     ForeignKeyConstraint(
         ["user_id", "follows"],
         ["batches.user_id", "batches.to_count"],

@@ -27,6 +27,13 @@ CREATE TABLE earlier_batches (
 CREATE INDEX earlier_batches_to_archive ON earlier_batches (registry_number) WHERE NOT archived;
 """
 
+# The same rule as before. But deleting a batch looks for the one that `follows` it, and without
+# this index that reads all of the log's batches.
+BATCHES = """
+ALTER TABLE batches DROP CONSTRAINT batches_start,
+    ADD CONSTRAINT batches_start UNIQUE NULLS NOT DISTINCT (user_id, follows);
+"""
+
 
 def upgrade() -> None:
-    op.execute(TABLES)
+    op.execute(TABLES + BATCHES)

@@ -26,6 +26,7 @@ from moorlog.ops import reanchoring
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.tree import hash_node
 from moorlog.store import sealing
+from moorlog.store.reanchoring import start_over
 from tests.support.deployment import FAST_CHAIN, LAMPORTS
 from tests.support.erasure import erase
 from tests.support.logs import (
@@ -369,3 +370,17 @@ def test_a_move_that_can_not_succeed_changes_nothing(stack):
     lose_database(stack, backup)
     assert "Postgres lacks 1 of the logs" in refusal()
     assert (stack.archive / "deployment.json").read_bytes() == claim
+
+
+@pytest.mark.accounts
+def test_dropping_a_logs_batches_reads_each_only_a_few_times(stack):
+    write(stack, new_owner())
+    fill = """INSERT INTO batches (user_id, from_count, to_count, merkle_root, state)
+              SELECT id, n, n + 1, '', 'finalized' FROM users, generate_series(0, 999) n"""
+    read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+              WHERE relname LIKE 'batches%%'"""
+    query(stack, fill)
+    with stack.engine.begin() as db:
+        before = db.exec_driver_sql(read).scalar()
+        start_over(db)
+        assert 1_000 <= db.exec_driver_sql(read).scalar() - before < 10_000

@@ -176,7 +176,7 @@ def unseal_from(db: Connection, user_id: UUID, count: int) -> None:
     run(
         db,
         """
-        WITH dropped AS (DELETE FROM batches WHERE user_id = :user_id AND from_count = :count)
+        WITH dropped AS (DELETE FROM batches WHERE user_id = :user_id AND to_count > :count)
         UPDATE logs SET sealed_count = :count WHERE user_id = :user_id
         """,
         user_id=user_id,

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 from moorlog.store import attempts
 from moorlog.store.database import run
 from moorlog.store.ledger import state
+from moorlog.store.planning import prefer_indexes
 
 
 def count_logs(db: Connection, *, uncommitted: bool) -> int:
@@ -29,6 +30,7 @@ def start_over(db: Connection) -> None:
     What was anchored goes back on the backlog, where `status` and the lag show it. A log that had
     diverged from the old registry has nothing to diverge from in the new one.
     """
+    prefer_indexes(db)
     run(
         db,
         """
