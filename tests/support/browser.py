@@ -31,7 +31,7 @@ def page(browser):
         context.on("request", lambda request: asked.append(request.url))
         yield context.new_page()
     assert faults == []
-    assert all(re.search(r"http://(127\.0\.0\.1|localhost):", url) for url in asked)
+    assert all(re.search(r"http://(127\.0\.0\.1|(\w+\.)?localhost):", url) for url in asked)
 
 
 def sign_in(page, me, view="chat"):

@@ -57,6 +57,27 @@ def test_signing_out_ends_each_tabs_sign_in_on_the_server_and_keeps_nothing(api,
     expect(page.locator("#farewell")).to_contain_text("works until it is revoked")
 
 
+def test_a_link_signs_in_only_on_a_local_stack(api, page, me):
+    elsewhere = api.url.replace("127.0.0.1", "hosted.localhost")  # Chromium's name for loopback
+    page.goto(f"{elsewhere}/#sign-in/{me.token}")
+    expect(page.get_by_role("alert")).to_contain_text("only on a local stack")
+    assert me.token not in page.url and me.token not in page.evaluate(
+        "JSON.stringify(sessionStorage)"
+    )
+
+
+def test_signing_out_asks_first_while_something_is_unsaved(page, me):
+    sign_in(page, me, "log")
+    saving, asked = Held(page, "**/v1/memories"), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.get_by_label("Add a memory").fill("Likes tea")
+    press(page, "Remember")
+    press(page, "Sign out")
+    saving.route.continue_()
+    expect(page.locator("#list .text")).to_have_text("Likes tea")
+    assert asked == ["Something is not saved yet. Sign out, and lose it?"]
+
+
 def test_work_outlasts_a_reload_and_a_sign_in_but_is_not_shown_to_another(api, page, me, llm):
     sign_in(page, me)
     message = page.get_by_label("Message")

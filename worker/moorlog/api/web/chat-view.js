@@ -4,7 +4,7 @@ import { useAnswer } from "./answers.js";
 import { isMemoryOn, lessons, send, startAfresh, stop, turns } from "./conversation.js";
 import { keptInTab } from "./kept.js";
 import { MemoryCard } from "./memory-card.js";
-import { Action, Alert, boundTo, Busy, submitting } from "./parts.js";
+import { Action, Alert, Busy, boundTo, submitting } from "./parts.js";
 import { html, useLayoutEffect, useState } from "./preact.js";
 import { count } from "./progress.js";
 import { readAt } from "./reading.js";

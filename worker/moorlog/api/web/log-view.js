@@ -4,7 +4,7 @@ import { useAnswer } from "./answers.js";
 import { keptInTab } from "./kept.js";
 import { MemoryCard } from "./memory-card.js";
 import { Parity } from "./parity.js";
-import { Action, Alert, boundTo, Busy, Hash, submitting, Time } from "./parts.js";
+import { Action, Alert, Busy, boundTo, Hash, submitting, Time } from "./parts.js";
 import { html, useRef, useSignal } from "./preact.js";
 import { batches, beat, count, stall } from "./progress.js";
 import { readNewest, search } from "./reading.js";

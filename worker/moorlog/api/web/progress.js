@@ -22,7 +22,7 @@ export const outage = computed(() => question.answer.value.error);
 
 export function refresh() {
   if (!token.value || document.hidden) return;
-  question.ask(async () => ({
+  void question.ask(async () => ({
     ...(await ask(`/v1/batches?limit=${BATCHES_SHOWN}`)),
     ...(await ask("/v1/me")),
   }));

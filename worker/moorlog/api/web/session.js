@@ -46,7 +46,7 @@ export function signOut() {
 effect(() => {
   if (!session.value.owner || session.value.era === era.value || isSigningOut.peek()) return;
   isSigningOut.value = true;
-  endOnServer(session.value.token).then((farewell) => forgetTab({ farewell }));
+  void endOnServer(session.value.token).then((farewell) => forgetTab({ farewell }));
 });
 
 async function endOnServer(credential) {

@@ -1,7 +1,7 @@
 // Getting in: by the local stack's link, by a wallet, or by an API key.
 
 import { useAnswer } from "./answers.js";
-import { Action, Alert, boundTo, Busy, Hash, submitting } from "./parts.js";
+import { Action, Alert, Busy, boundTo, Hash, submitting } from "./parts.js";
 import { html, useSignal, useState } from "./preact.js";
 import { linkedToken } from "./routing.js";
 import { farewell, IS_LOCAL, owner, signIn, signOut } from "./session.js";
