@@ -333,7 +333,7 @@ ledger_map = Table(
     Index("ledger_map_by_age", "since"),
 )
 
-# Every transaction ever signed. Its bytes are kept for as long as it can still land.
+# Every transaction of the last week. Its bytes are kept for as long as it can still land.
 attempts = Table(
     "attempts",
     schema,
@@ -379,6 +379,18 @@ key_places = Table(
     _required("to_count", BigInteger),
     _required("file", Text),
     Index("key_places_by_log", "user_id", "from_count"),
+    Index("key_places_by_file", "file"),
+)
+
+# The objects that a daily audit has found sound. One of the ledger's has the span of its entries.
+audited_objects = Table(
+    "audited_objects",
+    schema,
+    _key("name", Text(collation="C")),
+    _required("version", Text),
+    Column("first_entry", BigInteger),
+    Column("past_entry", BigInteger),
+    _now("audited_at"),
 )
 
 # Key files whose sweep is still running, or died before it had noted their places.

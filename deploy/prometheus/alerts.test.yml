@@ -109,6 +109,21 @@ tests:
               summary: "payer_empty holds up every log"
               runbook: docs/runbook.md#moorlogalarm
 
+  - name: upkeep that fails pages nobody, and warns after an hour
+    interval: 5m
+    input_series:
+      - {series: 'moorlog_alarm{cause="packing_failed"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: MoorlogAlarm, eval_time: 70m, exp_alerts: []}
+      - {alertname: MoorlogUpkeepFailing, eval_time: 50m, exp_alerts: []}
+      - alertname: MoorlogUpkeepFailing
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: packing_failed}
+            exp_annotations:
+              summary: "packing_failed holds up the archive's upkeep"
+              runbook: docs/runbook.md#moorlogupkeepfailing
+
   - name: one diverged log
     interval: 1m
     input_series:

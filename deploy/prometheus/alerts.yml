@@ -34,12 +34,20 @@ groups:
           runbook: docs/runbook.md#moorlogdatabasedown
 
       - alert: MoorlogAlarm
-        expr: max by (cause) (moorlog_alarm) == 1
+        expr: max by (cause) (moorlog_alarm{cause!~"packing_failed"}) == 1
         for: 3m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.cause }} holds up every log"
           runbook: docs/runbook.md#moorlogalarm
+
+      - alert: MoorlogUpkeepFailing
+        expr: max by (cause) (moorlog_alarm{cause=~"packing_failed"}) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cause }} holds up the archive's upkeep"
+          runbook: docs/runbook.md#moorlogupkeepfailing
 
       - alert: MoorlogLogDiverged
         expr: max(moorlog_diverged_logs) > 0

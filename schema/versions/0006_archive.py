@@ -1,4 +1,4 @@
-"""An archive that is signed."""
+"""An archive that is signed and packed."""
 
 from alembic import op
 
@@ -15,6 +15,19 @@ ALTER TABLE segments DROP key_file, ADD is_old boolean NOT NULL DEFAULT true;
 ALTER TABLE segments ALTER is_old SET DEFAULT false;
 """
 
+PACKING = """
+CREATE INDEX key_places_by_file ON key_places (file);
+
+CREATE TABLE audited_objects (
+    name text COLLATE "C" PRIMARY KEY,
+    version text NOT NULL,
+    first_entry bigint,
+    past_entry bigint,
+    audited_at timestamptz NOT NULL DEFAULT now()
+);
+"""
+
 
 def upgrade() -> None:
     op.execute(SIGNING)
+    op.execute(PACKING)

@@ -8,7 +8,6 @@ from sqlalchemy import event
 from moorlog.anchoring import archive as archive_step
 from moorlog.anchoring.seal import seal
 from moorlog.anchoring.sweep import sweep
-from moorlog.archive import segment
 from moorlog.crypto.hashes import user_id_of
 from moorlog.daemon.app import SWEEP, create_app
 from moorlog.errors import MoorlogError
@@ -16,6 +15,7 @@ from moorlog.memory.files import Record
 from moorlog.memory.importing import import_records
 from moorlog.proof.leaf import draft
 from moorlog.proof.tree import root_of
+from tests.support.archives import segments_of
 from tests.support.deployment import FAST_CHAIN
 from tests.support.logs import (
     anchor,
@@ -168,8 +168,7 @@ def test_the_archive_shows_nothing_without_the_master_key(stack):
     everything = b"".join(path.read_bytes() for path in files)
     assert not any(each in everything for each in (b"hidden", bytes(owner), str(owner).encode()))
 
-    stored = [path.read_bytes() for path in files if "segments" in path.parts]
-    first, second = (segment.unpack(data, vault.secret) for data in stored)
+    first, second = segments_of(stack)
     (row,) = first.runs[0].rows
     assert row.memory.metadata == b"" and row.memory.leaf_hash.hex() == export(stack, owner)[0].id
     assert [(batch.to_count, batch.tx_signature) for batch in second.batches] == query(

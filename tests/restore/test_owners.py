@@ -4,12 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from moorlog.archive import segment
+from moorlog.archive.objects import stem_of
 from moorlog.auth import api_keys
 from moorlog.chain.program import Commit
 from moorlog.crypto.hashes import user_id_of
 from moorlog.errors import MoorlogError
 from moorlog.proof.tree import root_of
 from moorlog.store import batches
+from tests.support.archives import archive_of, names
 from tests.support.logs import anchor, new_owner, prove, query, tamper, vault_of, verify, write
 from tests.support.recovery import (
     archive,
@@ -41,17 +43,13 @@ def rename(stack, owner, stored):
 
 def misname_in_archive(stack, wrong_names):
     """Rewrite the segments as release 0.1 wrote them for a changed owner."""
-    secret = vault_of(stack).secret
-    public_key = bytes(segment.private_key(secret).public_key)
+    secret, signed = vault_of(stack).secret, archive_of(stack)
     wrong_names = {str(owner): str(wrong) for owner, wrong in wrong_names.items()}
-    for path in objects(stack):
-        held = segment.unpack(path.read_bytes(), secret)
+    for old in names(stack, "segments"):
+        (held,) = segment.unpack(signed.read(old), secret)
         runs = [replace(run, owner=wrong_names.get(run.owner, run.owner)) for run in held.runs]
-        data = segment.pack(replace(held, runs=runs), public_key)
-        old = str(path.relative_to(stack.archive))
-        new = old[:-64] + segment.name_segment(data)[-64:]
-        path.unlink()
-        (stack.archive / new).write_bytes(data)
+        signed.bucket.delete(old)
+        new = signed.add(stem_of(old), segment.pack([replace(held, runs=runs)], signed.public_key))
         query(stack, "UPDATE segments SET name = :new WHERE name = :old", new=new, old=old)
 
 

@@ -16,6 +16,7 @@ from moorlog.archive.bucket import _Folder, open_bucket
 from moorlog.cli.init import initialise
 from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedSecret
 from moorlog.errors import ArchiveError
+from moorlog.ops.upkeep import keep_up
 from moorlog.store import keys
 from tests.support.logs import query, vault_of
 from tests.support.recovery import objects as files
@@ -24,6 +25,10 @@ from tests.support.recovery import objects as files
 def archive_of(stack):
     with stack.engine.connect() as db:
         return secret.open_archive(db, open_bucket(stack.settings.archive_url))
+
+
+def compact(stack):
+    return keep_up(stack.engine, open_bucket(stack.settings.archive_url), now=True)
 
 
 def names(stack, *folders):

@@ -31,6 +31,10 @@ class Part(msgspec.Struct, frozen=True):
     start: int
     entries: list[tuple[UUID | None, bytes, bytes]]  # a user's id, an entry, and its proof
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.entries)
+
 
 def write_batch(
     db: Connection, bucket: Bucket, before: Tip, after: Tip, *, replace: bool = False

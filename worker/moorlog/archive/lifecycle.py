@@ -14,7 +14,7 @@ from moorlog.archive.objects import FOLDERS
 from moorlog.errors import ArchiveError
 
 # Any other class is taken to need a restore request before a read, as GLACIER and DEEP_ARCHIVE do.
-# Intelligent-Tiering does so only for objects unread for 90 days, and each audit reads them all.
+# Intelligent-Tiering does so only for objects unread for 90 days. Daily audits read each in 30.
 _READABLE_AT_ONCE = {"STANDARD", "STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERING", "GLACIER_IR"}
 
 

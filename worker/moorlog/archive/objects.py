@@ -24,6 +24,7 @@ SEGMENTS, KEYS, LEDGER = FOLDERS = "segments", "keys", "ledger"
 NOT_VOUCHED = "it is not signed, and was not vouched for at the upgrade"
 
 _UNSIGNED, _SIGNED = b"moorlog\x01", b"moorlog\x02"  # release 0.1 wrote the first
+_PACK = ".pack"
 _OURS = re.compile(r".+-[0-9a-f]{64}")
 
 
@@ -127,6 +128,15 @@ def new_stem(folder: str) -> str:
 
 def stem_of(name: str) -> str:
     return name.rpartition("-")[0]
+
+
+def pack_stem(first_member: str) -> str:
+    """A pack sorts where its first member did."""
+    return stem_of(first_member).removesuffix(_PACK) + _PACK
+
+
+def is_pack(name: str) -> bool:
+    return stem_of(name).endswith(_PACK)
 
 
 def is_unsigned(data: bytes) -> bool:

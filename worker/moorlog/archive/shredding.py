@@ -11,14 +11,14 @@ from uuid import UUID
 import structlog
 from sqlalchemy import Connection
 
-from moorlog.archive import erasure_key, key_file, secret
+from moorlog.archive import erasure_key, key_file, objects, secret
 from moorlog.archive.bucket import Bucket
-from moorlog.archive.objects import AbsentError, Archive
+from moorlog.archive.objects import KEYS, AbsentError, Archive, ForeignError
 from moorlog.archive.reading import THREADS
 from moorlog.crypto.hashes import key_tag
 from moorlog.crypto.orders import MOST_LEAVES, Order
 from moorlog.errors import DamageError
-from moorlog.store import key_places, orders
+from moorlog.store import key_places, orders, segments
 
 log = structlog.get_logger()
 
@@ -43,12 +43,15 @@ def shred(db: Connection, bucket: Bucket, only: UUID | None = None, *, waits: bo
         except AbsentError:
             absent.add(name)
         except DamageError as error:
-            faults[name] = f"{name} can't be rewritten: {error}"
+            if not (isinstance(error, ForeignError) and name in begun):
+                faults[name] = f"{name} can't be rewritten: {error}"
 
     with ThreadPoolExecutor(THREADS) as threads:
         list(threads.map(destroy, tags))
     secret.open_archive(db, bucket)  # again: a file on a volume that has gone only looks absent
 
+    if absent - begun.keys() and _begin_unknown_packs(db, bucket, begun):
+        return True
     for name in filter(begun.get, absent):
         key_places.end_file(db, name)
     failed = {each: faults[name] for each in taken for name in taken[each] & faults.keys()}
@@ -57,6 +60,15 @@ def shred(db: Connection, bucket: Bucket, only: UUID | None = None, *, waits: bo
     orders.finish(db, taken.keys() - failed.keys())
     log.info("erased", orders=len(taken) - len(failed), key_files=len(tags))
     return len(page) == _ORDERS_AT_ONCE or len(taken) < len(signed)
+
+
+def _begin_unknown_packs(db: Connection, bucket: Bucket, begun: Collection[str]) -> bool:
+    """A database from a backup has places in key files that have since been packed."""
+    packs = filter(objects.is_pack, objects.names(bucket, KEYS))
+    unknown = [name for name in packs if name not in begun and not segments.has(db, name)]
+    for name in unknown:
+        key_places.begin_file(db, name)
+    return bool(unknown)
 
 
 def _authenticated(db: Connection, archive: Archive, page: Mapping[int, Order]) -> dict[int, Order]:

@@ -31,8 +31,6 @@ from moorlog.store.scratch import erasures, findings, objects, tables
 from moorlog.store.scratch.tables import CopyBuffers
 from moorlog.store.tenants import Tenant
 
-_OBJECTS_AT_ONCE = 500
-
 
 class ArchiveReader:
     """Objects are read in the order of their names, so a run with a lower number is the older.
@@ -62,19 +60,23 @@ class ArchiveReader:
         db = self._db
         with db.begin():
             objects.add(db, listing(self.signed.bucket, SEGMENTS, KEYS))
-            total = objects.add_expected(db)
-        for done in range(0, total, _OBJECTS_AT_ONCE):
+            if self._session.is_daily:
+                objects.skip_audited(db)
+            total = objects.count_unread(db)
+        done = 0
+        while done < total:
             with db.begin():
-                self._read_some(done, total)
+                done = self._read_some(done, total)
         with db.begin():
             tables.analyze(db)
             self._refuse_anothers_archive()
 
     def read_expected(self) -> None:
         """In the caller's transaction: read what Postgres says was written since the listing."""
-        total = objects.add_expected(self._db)
-        for done in range(0, total, _OBJECTS_AT_ONCE):
-            self._read_some(done, total)
+        objects.add_expected(self._db)
+        done, total = 0, objects.count_unread(self._db)
+        while done < total:
+            done = self._read_some(done, total)
         objects.drop_what_is_not_ours(self._db)
         for name in erasures.suspect_files(self._db):
             with suppress(DamageError):
@@ -105,14 +107,15 @@ class ArchiveReader:
         ):
             raise WrongClusterError(f"this archive is anchored to {owner}, not to {self.here}")
 
-    def _read_some(self, done: int, total: int) -> None:
-        page = map(Listed._make, objects.unread(self._db, _OBJECTS_AT_ONCE))
+    def _read_some(self, done: int, total: int) -> int:
+        page = map(Listed._make, objects.unread(self._db))
         outcomes = []
         for number, (each, reading) in enumerate(in_parallel(self.signed.read, page), done + 1):
             outcomes.append((each.name, *self._take_in(each.name, reading)))
             self._session.on_progress("Reading the archive", number, total)
         self._rows.flush()
         objects.mark_read(self._db, outcomes)
+        return done + len(outcomes)
 
     def _take_in(self, name: str, reading: Future[Contents]) -> tuple[str | None, bool]:
         """Returns what is wrong with the object, and whether it is from release 0.1."""
@@ -128,6 +131,9 @@ class ArchiveReader:
                 return str(error), False
             objects.mark_foreign(self._db, [name], str(error))
             return None, False
+        if contents.replaces and not segments.has(self._db, name):
+            for member in contents.replaces:
+                self._rows["replaced"].add(member, name)
         return None, contents.is_old
 
     def _add_key_file(self, name: str, contents: Contents) -> None:

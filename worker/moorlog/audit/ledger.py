@@ -4,15 +4,17 @@ A database that came back from a backup appends other entries than the lost one 
 can hold several branches of the ledger. Only a Merkle root shows which of them the chain has.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from uuid import UUID
 
 from sqlalchemy import Connection
 
 from moorlog.anchoring.cluster import WRONG_KIND
 from moorlog.archive import ledger as archived
-from moorlog.archive.objects import Archive, ForeignError
+from moorlog.archive.bucket import Listed
+from moorlog.archive.objects import LEDGER, Archive, ForeignError
 from moorlog.archive.reading import in_parallel
 from moorlog.audit.session import Session, Site
 from moorlog.chain import reading
@@ -27,7 +29,7 @@ from moorlog.store.deployment import Deployment
 from moorlog.store.ledger import commits, entries, maps, state
 from moorlog.store.scratch import findings, logs, objects, tables
 from moorlog.store.scratch import ledger as scratch
-from moorlog.store.scratch.tables import CopyBuffer
+from moorlog.store.scratch.tables import CopyBuffers
 
 _IN_POSTGRES, _IN_ARCHIVE, _ON_CHAIN = (
     f"the ledger {place}" for place in ("in Postgres", "in the archive", "on the chain")
@@ -134,23 +136,39 @@ def history(site: Site, since: int, min_slot: int) -> list[PastCommit]:
 
 def _read_archive(session: Session, archive: Archive, here: Deployment) -> list[str]:
     """Returns the names of the objects that are corrupt."""
-    db, corrupt, numbers = session.db, [], count()
-    listed = archived.listing(archive.bucket, here)
-    with CopyBuffer(db, "ledger_parts") as parts, CopyBuffer(db, "archived_entries") as copies:
-        for done, (each, found) in enumerate(in_parallel(archive.read, listed)):
-            session.on_progress("Reading the ledger", done, 0)
+    db, corrupt, numbers, done = session.db, [], count(), count()
+    objects.forget_all(db, LEDGER)
+    objects.add(db, archived.listing(archive.bucket, here))
+    if session.is_daily:
+        objects.skip_audited(db)
+    rows = CopyBuffers(db)
+    while page := list(map(Listed._make, objects.unread(db))):
+        spans = []
+        for each, found in in_parallel(archive.read, page):
+            session.on_progress("Reading the ledger", next(done), 0)
             try:
-                for part, number in zip(archived.unpack(found.result()), numbers, strict=False):
-                    ends = part.from_count, part.root_before, part.to_count, part.root
-                    parts.add(number, *ends, part.start, len(part.entries))
-                    for row in entries.as_rows(part.start, part.entries):
-                        copies.add(number, *row)
+                parts = archived.unpack(found.result())
             except ForeignError as error:
-                objects.add_foreign(db, each.name, str(error))
+                objects.mark_foreign(db, [each.name], str(error))
             except DamageError:
                 corrupt.append(each.name)
+            else:
+                _add_parts(rows, zip(parts, numbers, strict=False))
+                if all(one.end == other.start for one, other in pairwise(parts)):
+                    spans.append((each.name, parts[0].start, parts[-1].end))
+        objects.mark_read(db, ((each.name, None, False) for each in page))
+        objects.note_entries(db, spans)
+    rows.flush()
     scratch.note_archived(db)
     return corrupt
+
+
+def _add_parts(rows: CopyBuffers, numbered: Iterable[tuple[archived.Part, int]]) -> None:
+    for part, number in numbered:
+        ends = part.from_count, part.root_before, part.to_count, part.root
+        rows["ledger_parts"].add(number, *ends, part.start, len(part.entries))
+        for row in entries.as_rows(part.start, part.entries):
+            rows["archived_entries"].add(number, *row)
 
 
 def _choose(session: Session, seen: Tips) -> tuple[Tip, Tip, bool]:

@@ -1,6 +1,6 @@
 """The audit: Postgres against itself, against the chain, and against the archive.
 
-It changes nothing but its own metrics, and takes no lock that a writer or a worker waits for.
+It changes nothing but its own records, and takes no lock that a writer or a sweep waits for.
 """
 
 from collections import Counter
@@ -25,7 +25,7 @@ from moorlog.crypto.labels import Labeller
 from moorlog.errors import MoorlogError
 from moorlog.store import clock, deployment, tallies
 from moorlog.store.deployment import Deployment
-from moorlog.store.scratch import erasures, findings, mirror, tables
+from moorlog.store.scratch import erasures, findings, mirror, objects, tables
 
 _LISTED_FINDINGS = 10_000
 _LISTED_LOGS = 1_000
@@ -57,12 +57,15 @@ class Report(msgspec.Struct, frozen=True, rename="camel"):
     logs: list[LogReport]
 
 
-def audit(site: Site, on_progress: OnProgress | None = None) -> Report:
-    with open_session(site, on_progress) as session:
+def audit(site: Site, on_progress: OnProgress | None = None, *, is_daily: bool = False) -> Report:
+    """The daily one has no master key, so it can do without most of the archive's contents."""
+    assert not (is_daily and site.master_keys)
+    with open_session(site, on_progress, is_daily=is_daily) as session:
         archive, _ = examine(session)
         with session.db.begin():
             if deployment.read(session.db) not in (None, archive.here):
                 raise MoorlogError("the deployment moved to another registry during the audit")
+            objects.note_audited(session.db, is_daily=is_daily)
         return conclude(session)
 
 
@@ -104,7 +107,7 @@ def examine(
     archive.read_listed()
     with tables.snapshot(db):
         archive.read_expected()
-        mirror.compare(db, with_contents=secret is not None)
+        mirror.compare(db, with_contents=secret is not None, is_daily=session.is_daily)
         erasures.check_archive(db)
         if secret:
             check_tenants(db, secret)

@@ -10,6 +10,7 @@ from moorlog.archive.bucket import Bucket
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.crypto.keys import MasterKeys
+from moorlog.store import packs
 from moorlog.store.scratch import tables
 
 # Called with the name of a stage, the work done in it, and the total.
@@ -33,11 +34,15 @@ class Session:
     db: Connection  # the one that has the scratch tables
     site: Site
     on_progress: OnProgress
+    is_daily: bool  # it reads what is new in the archive, and only a share of the rest
 
 
 @contextmanager
-def open_session(site: Site, on_progress: OnProgress | None) -> Iterator[Session]:
+def open_session(
+    site: Site, on_progress: OnProgress | None, *, is_daily: bool = False
+) -> Iterator[Session]:
     with tables.own_session(site.engine) as db:
+        packs.keep_from_packing(db)
         with db.begin():
             tables.create(db)
-        yield Session(db, site, on_progress or (lambda stage, done, total: None))
+        yield Session(db, site, on_progress or (lambda stage, done, total: None), is_daily)

@@ -39,6 +39,7 @@ COMMANDS = {
     "audit": ("audit:audit", "Reconcile Postgres, the archive and the chain."),
     "restore": ("restore:restore", "Rebuild or mend Postgres from the archive and the chain."),
     "reanchor": ("reanchor:reanchor", "Move to a new registry, and commit every log anew."),
+    "compact": ("compact:compact", "Pack the archive's small objects now."),
     "rotate": ("rotate:rotate", "Replace the master key or the authority."),
     "reencrypt": ("reencrypt:reencrypt", "Bring what 0.1 stored to the form that can be erased."),
 }

@@ -14,6 +14,7 @@ from moorlog.anchoring.context import Context
 from moorlog.audit.report import Report, audit
 from moorlog.audit.session import Site
 from moorlog.daemon.app import schedule
+from moorlog.daemon.upkeep import keep_up_if_due
 from moorlog.errors import MoorlogError
 from moorlog.settings import BrokerSettings, WorkerSettings
 from moorlog.store import clock, tallies
@@ -35,8 +36,12 @@ def schedule_audits(app: Celery, settings: BrokerSettings) -> None:
 def register(app: Celery, settings: WorkerSettings) -> None:
     """The task returns at once, so an audit of hours meets no time limit and holds up no sweep."""
 
+    def work() -> None:
+        keep_up_if_due(settings)  # first, since no packing goes on beside an audit
+        audit_if_due(settings)
+
     def start() -> None:
-        threading.Thread(target=audit_if_due, args=[settings], name="audit", daemon=True).start()
+        threading.Thread(target=work, name="audit", daemon=True).start()
 
     app.task(name=AUDIT, shared=False)(start)
 
@@ -51,7 +56,8 @@ def audit_if_due(settings: WorkerSettings) -> Report | None:
                 age = clock.now(db).timestamp() - tallies.read(db)["last_audit"].get("", 0)
             if age < settings.audit_interval:
                 return None
-            report = audit(Site(context.engine, context.bucket, context.gateway, context.program))
+            site = Site(context.engine, context.bucket, context.gateway, context.program)
+            report = audit(site, is_daily=True)
     except (MoorlogError, DBAPIError, psycopg.Error) as error:
         log.error("audit_failed", detail=describe_failure(error))
         return None

@@ -74,7 +74,7 @@ def measure(db: Connection) -> Iterator[Metric]:
         gauge("damaged_logs", "Logs stalled by a row that changed.", stalled["damaged"]),
         gauge("batches", "Batches in each state.", by_state, "state"),
         gauge("ledger_entries", "Entries in the shared ledger.", commits.tip(db).size),
-        gauge("alarm", "1 while this cause holds up every log.", is_raised, "cause"),
+        gauge("alarm", "1 while this alarm is raised.", is_raised, "cause"),
         gauge("last_sweep_timestamp_seconds", "When a sweep last ended.", total("last_sweep")),
         gauge("payer_balance_lamports", "As of the last sweep.", tally["payer_balance"], "payer"),
         counter("rpc_errors", "Failed RPC requests.", each_of("rpc_errors", ERROR_KINDS), "kind"),

@@ -21,7 +21,7 @@ from moorlog.crypto.hashes import owner_of
 from moorlog.crypto.keys import MasterKeys, RootSecret, WrappedSecret
 from moorlog.crypto.labels import Labeller
 from moorlog.restore.restore import take_sole_charge
-from moorlog.store import deployment, keys, logs, users
+from moorlog.store import deployment, keys, logs, packs, users
 from moorlog.store.planning import prefer_indexes
 from moorlog.store.scratch.tables import own_session
 
@@ -102,6 +102,7 @@ def rekeying(
 ) -> Iterator[Rekeying]:
     with own_session(engine) as db:
         take_sole_charge(db)
+        packs.keep_from_packing(db)
         with db.begin():
             archive = vouching.upgrade(db, bucket, master_keys)
             wrapped = keys.read_secret(db)

@@ -74,7 +74,7 @@ def raise_if_alarmed(
     for alarm in alarms.read(db):
         lasted = alarm.seen_at - max(alarm.since, began)
         is_lasting = lasted >= (patience if alarm.name in _OUTAGES else timedelta())
-        if is_lasting and alarm.name not in despite:
+        if is_lasting and alarm.name not in (*despite, *alarms.OF_UPKEEP):
             raise MoorlogError(alarm.detail)
 
 

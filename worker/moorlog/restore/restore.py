@@ -25,7 +25,7 @@ from moorlog.restore.reading import read_chain
 from moorlog.restore.rebuilding import rebuild
 from moorlog.restore.tenants import mend_tenants, recount_tenants
 from moorlog.store import alarms, batches, deployment, earlier, sign_ins, tallies
-from moorlog.store.scratch import access, findings, rebuilding, reerasing, tables
+from moorlog.store.scratch import access, findings, rearchiving, rebuilding, reerasing, tables
 from moorlog.store.scratch.earlier import restore_batches
 
 # Writers to a page's logs wait while it is rebuilt. A longer log is a page by itself.
@@ -80,6 +80,7 @@ def restore(
             earlier.set_deployments(db, archive.earlier)
             restore_batches(db)
             mend_tenants(db, secret)
+            rearchiving.note_packs(db)
             reerasing.note_places_of_names(db)
             access.restore_api_keys(db)
             access.restore_suspensions(db)

@@ -1,4 +1,4 @@
-"""Trouble that holds up every log, kept where `status` and the metrics can see it."""
+"""Trouble with one cause for all logs, kept where `status` and the metrics can see it."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -11,11 +11,15 @@ Name = Literal[
     "archive_unavailable",
     "ledger_stalled",
     "no_registry",
+    "packing_failed",
     "payer_empty",
     "rpc_unavailable",
     "wrong_authority",
     "wrong_cluster",
 ]
+
+# Every other one holds up the anchoring.
+OF_UPKEEP: tuple[Name, ...] = ("packing_failed",)
 
 _LONGEST_BACKOFF = 15
 

@@ -1,4 +1,4 @@
-"""Attempts: signed transactions. Each is stored before it is sent, and its row is kept for good.
+"""Attempts: signed transactions. Each is stored before it is sent, and its row is kept for a week.
 
 While an attempt is pending, `not_before` says when a task may next look at it, and a task
 claims it by moving that time forward. Once it is closed, `not_before` is when it was closed.
@@ -202,3 +202,16 @@ def close(
         error=error,
     ).one()
     return count, int(fees), int(rent)
+
+
+def prune(db: Connection) -> int:
+    """Delete those that were closed a week ago, and before any that is pending was signed."""
+    pruned = run(
+        db,
+        """
+        DELETE FROM attempts WHERE state <> 'pending' AND signed_at < now() - interval '7 days'
+          AND not_before < least(now() - interval '7 days',
+                                 (SELECT min(signed_at) FROM attempts WHERE state = 'pending'))
+        """,
+    )
+    return pruned.rowcount

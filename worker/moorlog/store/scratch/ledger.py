@@ -149,9 +149,26 @@ def scan_batches(db: Connection) -> Iterator[tuple[Any, ...]]:
     return stream(db, f"SELECT {columns} FROM true_batches ORDER BY to_count")
 
 
-def count_unarchived(db: Connection) -> tuple[Any, ...]:
-    """How many batches the archive lacks, and where the first starts."""
-    return fetch(db, "SELECT count(*), min(from_count) FROM true_batches WHERE NOT is_archived")[0]
+def count_unarchived(db: Connection) -> tuple[int, int | None]:
+    """How many batches the archive lacks, and where the first starts.
+
+    An object that a daily audit has skipped is taken to hold the entries that it held before.
+    """
+    lacking, first = run(
+        db,
+        """
+        WITH held (first, past) AS (
+            SELECT first_entry, past_entry FROM objects WHERE is_skipped AND first_entry NOTNULL
+            UNION ALL SELECT start, start + length FROM ledger_parts JOIN true_batches USING (root)
+        ), gaps (first, past) AS (
+            SELECT coalesce(max(past) OVER earlier, 0), first
+            FROM (SELECT * FROM held UNION ALL SELECT max(to_count), NULL FROM true_batches) spans
+            WINDOW earlier AS (ORDER BY first ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING))
+        SELECT count(DISTINCT from_count), min(from_count) FROM gaps JOIN true_batches
+          ON first < past AND to_count > first AND from_count < past AND NOT is_archived
+        """,
+    ).one()
+    return lacking, first
 
 
 def scan_newest(db: Connection, start: int, end: int) -> Iterator[bytes]:

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from moorlog.store import key_places
 from moorlog.store.scratch import earlier, findings
 
 _ABOUT_ROWS = f"kind IN {findings.ABOUT_ROWS}"
@@ -38,6 +39,15 @@ _ROWS_WITHOUT_SLOTS = f"""
     SELECT m.* FROM memories m JOIN logs USING (user_id) JOIN users ON id = user_id
     WHERE leaf_index < folded_count AND leaf_index >= old_count AND wrapped_key IS NOT NULL
       AND NOT EXISTS ({ITS_SLOTS})
+"""
+_ROWS_OF_READ_FILES_WITHOUT_SLOTS = f"""
+    SELECT DISTINCT m.user_id, m.leaf_index
+    FROM objects JOIN key_places p ON file = name COLLATE "default" AND is_skipped IS NULL,
+    LATERAL (
+        {_ROWS_WITHOUT_SLOTS} AND user_id = p.user_id AND leaf_index >= from_count
+          AND leaf_index < to_count OFFSET 0) m
+    WHERE NOT EXISTS ({key_places.covering("m.user_id", "m.leaf_index")}
+                      AND file IN (SELECT name FROM objects WHERE is_skipped))
 """
 KEY_IS_UNARCHIVED = """
     archived AND NOT EXISTS (
@@ -79,7 +89,7 @@ TRUE_API_KEYS = """
 """
 
 
-def compare(db: Connection, *, with_contents: bool) -> None:
+def compare(db: Connection, *, with_contents: bool, is_daily: bool) -> None:
     """Without the master key, the objects were only checked, and their contents are not there."""
     _check_objects(db)
     if with_contents:
@@ -90,7 +100,8 @@ def compare(db: Connection, *, with_contents: bool) -> None:
         _check_api_keys(db)
         _check_suspensions(db)
     else:
-        lacking = in_ranges(_ROWS_WITHOUT_SLOTS, unless=_ABOUT_ROWS)
+        rows = _ROWS_OF_READ_FILES_WITHOUT_SLOTS if is_daily else _ROWS_WITHOUT_SLOTS
+        lacking = in_ranges(rows, unless=_ABOUT_ROWS)
         findings.add_each(db, "unarchived", lacking, detail="the archive does not hold its key")
 
 

@@ -12,25 +12,91 @@ from moorlog.store.rows import Rows
 from moorlog.store.scratch.tables import CopyBuffer
 from moorlog.store.segments import KNOWN
 
+AUDITS_FOR_ALL = 30  # daily ones, in which every object is read again
+
+_PAGE_SIZE = 500
+
 
 def add(db: Connection, listed: Iterable[tuple[str, int, str]]) -> None:
     """Each is a name, a size and a version."""
     with CopyBuffer(db, "objects") as objects:
         for each in listed:
-            objects.add(*each, None, None, None, None)
+            objects.add(*each, *[None] * 7)
 
 
-def add_expected(db: Connection) -> int:
-    """Add those that Postgres says were written. Returns how many objects are now unread."""
-    run(db, f"INSERT INTO objects (name) {KNOWN} ON CONFLICT DO NOTHING")
+def add_expected(db: Connection) -> None:
+    """Add those that Postgres says were written, unless they have been packed since."""
+    run(
+        db,
+        f"""
+        INSERT INTO objects (name) ({KNOWN}) EXCEPT SELECT name FROM replaced
+        ON CONFLICT DO NOTHING
+        """,
+    )
+
+
+def count_unread(db: Connection) -> int:
     return int(run(db, "SELECT count(*) FROM objects WHERE is_read IS NULL").scalar_one())
 
 
-def unread(db: Connection, limit: int) -> Sequence[AnyRow]:
-    """Each one's name, size and version."""
+def skip_audited(db: Connection) -> None:
+    """Pass over what a daily audit has found sound, but for the share that has waited longest."""
+    run(
+        db,
+        f"""
+        UPDATE objects SET is_read = true, is_skipped = true,
+                           first_entry = seen.first_entry, past_entry = seen.past_entry
+        FROM (SELECT a.*, sum(size) OVER (ORDER BY audited_at, name) - size AS bytes_ahead,
+                     sum(size) OVER () AS total
+              FROM audited_objects a JOIN objects USING (name, version) WHERE is_read IS NULL) seen
+        WHERE objects.name = seen.name AND bytes_ahead * {AUDITS_FOR_ALL} >= total
+        """,
+    )
+
+
+def note_audited(db: Connection, *, is_daily: bool) -> None:
+    """What is at fault, and what Postgres does not know, is read by every audit."""
+    sound = f"""
+        SELECT * FROM objects WHERE version IS NOT NULL AND fault IS NULL AND why_foreign IS NULL
+          AND (first_entry IS NOT NULL OR name IN ({KNOWN}))
+    """
+    run(
+        db,
+        f"""
+        DELETE FROM audited_objects WHERE name IN (
+            SELECT name FROM audited_objects EXCEPT SELECT name FROM ({sound}) sound)
+        """,
+    )
+    if is_daily:
+        run(
+            db,
+            f"""
+            INSERT INTO audited_objects (name, version, first_entry, past_entry)
+            SELECT name, version, first_entry, past_entry FROM ({sound}) sound
+            WHERE is_skipped IS NULL
+            ON CONFLICT (name) DO UPDATE SET version = excluded.version, audited_at = now()
+            """,
+        )
+
+
+def forget_all(db: Connection, folder: str) -> None:
+    run(db, "DELETE FROM objects WHERE starts_with(name, :folder)", folder=folder)
+
+
+def note_entries(db: Connection, spans: Iterable[tuple[str, int, int]]) -> None:
+    """Each is one of the ledger's objects, and the unbroken span of entries that it holds."""
+    held = Rows("held", "object text, first int8, past int8", spans)
+    sql = (
+        f"UPDATE objects SET first_entry = first, past_entry = past FROM {held} WHERE name = object"
+    )
+    run(db, sql, **held.values)
+
+
+def unread(db: Connection) -> Sequence[AnyRow]:
+    """The next page of them: each one's name, size and version."""
     columns = "name, coalesce(size, 0), coalesce(version, '')"
-    sql = f"SELECT {columns} FROM objects WHERE is_read IS NULL ORDER BY name LIMIT :limit"
-    return run(db, sql, limit=limit).all()
+    sql = f"SELECT {columns} FROM objects WHERE is_read IS NULL ORDER BY name LIMIT {_PAGE_SIZE}"
+    return run(db, sql).all()
 
 
 def mark_read(db: Connection, outcomes: Iterable[tuple[str, str | None, bool]]) -> None:
@@ -50,19 +116,6 @@ def mark_read(db: Connection, outcomes: Iterable[tuple[str, str | None, bool]]) 
 def mark_foreign(db: Connection, names: Iterable[str], why: str) -> None:
     marked = "UPDATE objects SET why_foreign = :why, fault = NULL WHERE name = ANY(:names)"
     run(db, marked, why=why, names=list(names))
-
-
-def add_foreign(db: Connection, name: str, why: str) -> None:
-    """One of the ledger's, which are not listed here otherwise."""
-    run(
-        db,
-        """
-        INSERT INTO objects (name, is_read, why_foreign) VALUES (:name, true, :why)
-        ON CONFLICT DO NOTHING
-        """,
-        name=name,
-        why=why,
-    )
 
 
 def foreign(db: Connection, limit: int) -> Sequence[AnyRow]:

@@ -9,9 +9,30 @@ from sqlalchemy import Connection
 from moorlog.crypto.keys import WrappedKey
 from moorlog.store import keys
 from moorlog.store.database import run, stream
+from moorlog.store.key_places import BLOCK
 from moorlog.store.memories import ROW_BYTES
 from moorlog.store.scratch import mirror, tenants
 from moorlog.store.scratch.tables import IN_PAGE, pages
+
+
+def note_packs(db: Connection) -> None:
+    """Give each pack that Postgres did not know its members' places, and forget those now gone."""
+    gone = (
+        "(SELECT name FROM replaced r WHERE NOT EXISTS (SELECT FROM objects WHERE name = r.name))"
+    )
+    run(
+        db,
+        f"""
+        INSERT INTO key_places (user_id, from_count, to_count, file)
+        SELECT user_id, min(from_count), max(to_count), pack
+        FROM key_places JOIN replaced ON file = name GROUP BY user_id, pack, from_count & -{BLOCK};
+
+        DELETE FROM begun_key_files WHERE name IN (SELECT pack FROM replaced) OR name IN {gone};
+        DELETE FROM key_places WHERE file IN {gone};
+        DELETE FROM key_files WHERE name IN {gone};
+        DELETE FROM segments WHERE name IN {gone}
+        """,
+    )
 
 
 def note_segments(db: Connection) -> None:
@@ -29,7 +50,9 @@ def note_segments(db: Connection) -> None:
         FROM objects segments LEFT JOIN (
             SELECT segment, array_agg(user_id ORDER BY id), array_agg(from_count ORDER BY id),
                    array_agg(to_count ORDER BY id)
-            FROM runs GROUP BY segment
+            FROM (SELECT segment, user_id, min(id) AS id, min(from_count) AS from_count,
+                         max(to_count) AS to_count
+                  FROM runs GROUP BY segment, user_id) spans GROUP BY segment
         ) held (segment, user_ids, from_counts, to_counts) ON segment = name
         WHERE starts_with(name, 'segments') AND fault IS NULL AND why_foreign IS NULL
           AND name NOT IN (SELECT segment FROM written_off UNION SELECT * FROM archived_write_offs)

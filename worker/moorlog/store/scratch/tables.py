@@ -27,7 +27,9 @@ _COLUMNS = {
     # The archive's objects. The other tables hold their contents, if there is a key to open them.
     "objects": """
         name text COLLATE "C" PRIMARY KEY, size int8, version text, is_read bool, fault text,
-        why_foreign text, is_old bool""",
+        why_foreign text, is_old bool, is_skipped bool, first_entry int8, past_entry int8""",
+    # The members of each pack that Postgres does not know.
+    "replaced": "name text, pack text",
     # Where a run names the wrong owner, that key is `named`, and `owner` is the right one or null.
     "runs": """
         id int8, segment text, user_id uuid, owner text, named text, from_count int8, to_count int8,
@@ -115,6 +117,12 @@ def try_lock(db: Connection, name: str) -> bool:
     """The lock lasts as long as the connection."""
     with db.begin():
         return bool(run(db, "SELECT pg_try_advisory_lock(hashtext(:name))", name=name).scalar())
+
+
+def lock(db: Connection, name: str) -> None:
+    """The same, waiting for it."""
+    with db.begin():
+        run(db, "SELECT pg_advisory_lock(hashtext(:name))", name=name)
 
 
 def create(db: Connection) -> None:

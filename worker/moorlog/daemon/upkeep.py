@@ -1,0 +1,22 @@
+"""The archive's upkeep, which the audit's wake-up starts too."""
+
+import psycopg
+import structlog
+from sqlalchemy.exc import DBAPIError
+
+from moorlog.anchoring.context import Context
+from moorlog.errors import MoorlogError
+from moorlog.ops.upkeep import Upkeep, keep_up
+from moorlog.settings import WorkerSettings
+from moorlog.store.database import describe_failure
+
+log = structlog.get_logger()
+
+
+def keep_up_if_due(settings: WorkerSettings) -> Upkeep | None:
+    try:
+        with Context(settings, scans_tables=True) as context:
+            return keep_up(context.engine, context.bucket)
+    except (MoorlogError, DBAPIError, psycopg.Error) as error:
+        log.error("upkeep_failed", detail=describe_failure(error))
+        return None
