@@ -38,7 +38,7 @@ _TABLES = {
 }
 
 
-def _fill(page: Path, **parts: str) -> None:
+def fill(page: Path, **parts: str) -> None:
     """Replace what stands between `<!-- name -->` and `<!-- /name -->`."""
     text = page.read_text("utf-8")
     for name, part in parts.items():
@@ -59,14 +59,14 @@ def _tables(run: Run) -> dict[str, str]:
 
 def main() -> None:
     run = msgspec.json.decode((_ROOT / "bench/results.json").read_bytes(), type=Run)
-    _fill(
+    fill(
         _ROOT / "docs/performance.md",
         machine=f"Measured on {run.machine}.",
         sizing=sizing.guide(run),
         **_tables(run),
     )
-    _fill(_ROOT / "docs/shared-ledger.md", kinds=sizing.kinds(run))
-    _fill(_ROOT / "README.md", performance=table.headlines(run[key] for key in _HEADLINES))
+    fill(_ROOT / "docs/shared-ledger.md", kinds=sizing.kinds(run))
+    fill(_ROOT / "README.md", performance=table.headlines(run[key] for key in _HEADLINES))
 
 
 if __name__ == "__main__":

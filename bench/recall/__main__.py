@@ -2,46 +2,55 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from bench.recall import locomo, quality, speed
-from moorlog.dev.chain.options import ChainOptions
+from bench.lab import FULL, QUICK, Lab
+from bench.publish import fill
+from bench.recall import data, quality, speed
+from bench.recall.report import Setting, table_of
 from moorlog.dev.services import Services
-from moorlog.memory.importing import import_records
 from moorlog.settings import RecallSettings
-from tests.support.deployment import Deployment, migrated_template
-from tests.support.logs import vault_of
 
 PARTS = {
-    "floor": quality.calibrate,
     "quality": quality.measure,
     "reranker": quality.measure_reranked,
     "speed": speed.measure,
+    "floor": quality.try_floors,
 }
+_PUBLISHED = "quality", "reranker", "speed"
+_PAGE = Path(__file__).parents[2] / "docs" / "recall.md"
 
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--data", type=Path, default=locomo.FOLDER, help="Other conversations, in this form.")
-def main(parts: tuple[str, ...], data: Path) -> None:
-    """Run these parts, or all, under the MOORLOG_* settings. Exits 1 if a target is missed."""
-    if not (data / "conversations.jsonl").is_file():
-        print(f"skipped: the LoCoMo conversations are not in {data}")
+@click.option("--data", "folder", type=Path, default=data.FOLDER, help="Where the data sets are.")
+@click.option("--quick", is_flag=True, help="Small sizes. Its figures mean little.")
+@click.option("--publish", is_flag=True, help="Also write the tables into docs/recall.md.")
+def main(parts: tuple[str, ...], folder: Path, quick: bool, publish: bool) -> None:
+    """Run PARTS, or all but `floor`, under the MOORLOG_* settings. Exits 1 for a missed target."""
+    if quick and publish:
+        raise click.UsageError("the figures of --quick are not for publishing")
+    parts, is_met = parts or _PUBLISHED, True
+    if parts != ("floor",) and not all((folder / name).is_file() for name in data.FILES):
+        print(f"skipped: {folder} lacks one of {', '.join(data.FILES)}")
         return
-    corpus = locomo.Corpus.read(data)
     # The defaults would do, but a busy machine must not be scored on half-embedded logs.
     settings = RecallSettings.of({"MOORLOG_RECALL_WAIT": "600", **os.environ})
-    with (
-        TemporaryDirectory() as folder,
-        Services(Path(folder) / "services", ChainOptions()) as services,
-        Deployment(services, migrated_template(services.postgres), Path(folder)) as stack,
-    ):
-        import_records(vault_of(stack), corpus.records)
-        met = [PARTS[part](stack, settings, corpus) for part in parts or PARTS]
-    sys.exit(not all(met))
+    with ExitStack() as cleanup:
+        scratch = cleanup.enter_context(TemporaryDirectory(prefix="moorlog-bench-"))
+        lab = Lab(cleanup.enter_context(Services(Path(scratch))), QUICK if quick else FULL, cleanup)
+        setting = Setting(lab, cleanup.enter_context(lab.stack()), settings, folder, quick)
+        for part in parts:
+            rows = list(PARTS[part](setting))
+            print(table_of(rows), end="\n\n", flush=True)
+            is_met &= all(row.is_met for row in rows)
+            if publish and part in _PUBLISHED:
+                fill(_PAGE, **{part: table_of(rows)})
+    sys.exit(not (is_met or quick))
 
 
 main()

@@ -19,14 +19,14 @@ REQUIREMENT = "mem0ai==2.2.1"
 def local_mem0(
     folder: Path, model: str, contents: list[str]
 ) -> Iterator[Callable[[list[str]], Any]]:
-    """Yields a function from questions to the wall and CPU seconds that they took."""
+    """Yields a function from questions to the seconds that they took."""
     script = Path(__file__).with_name("mem0_side.py")
     with subprocess.Popen(
         [_install(), script, folder, model, *site.getsitepackages()],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
-        # One BLAS thread, since idle ones spin and would be charged to Mem0 as CPU time.
+        # One BLAS thread, since idle ones spin, and would slow both sides.
         env=os.environ
         | {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(folder), "OPENBLAS_NUM_THREADS": "1"},
     ) as process:

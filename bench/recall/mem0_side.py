@@ -54,8 +54,8 @@ for content in json.loads(next(sys.stdin)):
 print(memory.vector_store.col_info().points_count, flush=True)
 
 for line in sys.stdin:
-    wall, cpu = time.perf_counter(), time.process_time()
+    started = time.perf_counter()
     for query in json.loads(line):
         assert memory.search(query, top_k=10, filters={"user_id": "user"})["results"]
-    print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]), flush=True)
+    print(time.perf_counter() - started, flush=True)
 memory.vector_store.client.close()

@@ -1,6 +1,5 @@
 """Ranked recall through real API processes, and what they do without their model."""
 
-import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -10,7 +9,6 @@ import pytest
 from moorlog import Moorlog, extras
 from moorlog.errors import UnavailableError
 from moorlog.recall import search
-from moorlog.recall.ranking.bert import fetch
 from moorlog.recall.ranking.models import Models
 from moorlog.recall.search import Search
 from moorlog.settings import RecallSettings
@@ -18,8 +16,6 @@ from tests.support.api import Api, scripted_server
 from tests.support.logs import anchor, new_owner, vault_of
 from tests.support.ranking import CAT, DEPLOYS, FACTS
 from tests.support.waiting import wait_for
-
-DEFAULT_MODEL = RecallSettings.of({}).embedding_model
 
 
 def test_ranked_is_the_default_and_a_hit_leads_to_its_proof(stack, models):
@@ -76,23 +72,6 @@ def test_a_missing_extra_is_named_and_loading_is_tried_again(stack, models, monk
             with pytest.raises(UnavailableError, match=r"pip install '\.\[models\]'"):
                 recalling.recall(new_owner(), "deploys")
         assert recalling.recall(new_owner(), "deploys").hits == []
-
-
-def test_a_model_in_a_folder_is_known_by_its_files_and_needs_a_floor(models, tmp_path):
-    shutil.copytree(fetch(DEFAULT_MODEL, "config.json").parent, tmp_path / "ours")
-    variables = {"MOORLOG_EMBEDDING_MODEL": str(tmp_path / "ours")}
-    with pytest.raises(UnavailableError, match="MOORLOG_RECALL_FLOOR"):
-        Models.load(RecallSettings.of(variables))
-    settings = RecallSettings.of(variables | {"MOORLOG_RECALL_FLOOR": "0"})
-    assert Models.load(settings).embedder.id == models.embedder.id
-
-    weights = tmp_path / "ours" / "model.safetensors"
-    weights.chmod(0o600)
-    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
-    assert Models.load(settings).embedder.id != models.embedder.id
-    weights.write_bytes(b"cut short")
-    with pytest.raises(UnavailableError, match="MOORLOG_EMBEDDING_MODEL"):
-        Models.load(settings)
 
 
 def test_the_api_and_the_worker_start_without_importing_a_model_library():

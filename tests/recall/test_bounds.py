@@ -1,14 +1,15 @@
 """What one large log may take of the cache, of memory and of a question's time."""
 
+import random
 import tracemalloc
-from collections import Counter
 from unicodedata import normalize
 
 import pytest
 
 from moorlog.errors import UnavailableError
 from moorlog.recall.ranking import blocks, cache
-from moorlog.recall.ranking.terms import Postings, terms_of
+from moorlog.recall.ranking.index import IndexEntry
+from moorlog.recall.ranking.passages import excerpt_of, passages_of
 from moorlog.recall.substring import fold
 from tests.support.ranking import DEPLOYS, FACTS, Log, filler
 
@@ -29,7 +30,7 @@ def test_a_large_log_leaves_a_small_one_in_the_cache(stack, small_cache, monkeyp
     small.recall("deploys")
     list(small_cache.cache.blocks(large.owner))
     monkeypatch.setattr(cache.Cache, "_read", None)
-    assert small.recall("deploys") == [DEPLOYS]
+    assert small.recall("deploys", limit=1) == [DEPLOYS]
 
 
 def test_logs_that_are_read_at_once_hold_no_more_than_the_cache(stack, small_cache):
@@ -52,20 +53,36 @@ def test_a_question_that_reads_too_long_is_refused_and_the_next_goes_on(
     for _ in range(2):
         with pytest.raises(UnavailableError, match="try again"):
             log.recall("deploys")
-    assert log.recall("deploys") == [DEPLOYS]
+    assert log.recall("deploys", limit=1) == [DEPLOYS]
 
 
-def test_a_long_text_folds_and_splits_as_its_sentences_do():
+def test_a_long_text_folds_as_its_sentences_do():
     sentence = normalize("NFD", "Café ΟΔΟΣ deploys, がっこう 한국어。")
-    folded = fold(sentence * 3_000)
-    assert folded == fold(sentence) * 3_000
-    assert Counter(terms_of(folded)) == Counter(list(terms_of(fold(sentence))) * 3_000)
+    assert fold(sentence * 3_000) == fold(sentence) * 3_000
 
 
-def test_the_terms_of_a_long_text_are_never_all_held_at_once():
+def test_the_terms_of_a_long_text_are_never_all_held_as_objects():
     text = "tea cup " * 20_000
     tracemalloc.start()
-    postings = Postings.of([terms_of(text)], 0)
+    entry = IndexEntry.of(text)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert postings.counts.tolist() == [20_000] * 2 and peak < 1_000_000
+    assert len(entry.terms) == 4 * 40_000 and peak < 8 * len(text)
+
+
+def test_passages_are_short_and_lose_nothing_and_an_excerpt_holds_its_own():
+    draw = random.Random(1)
+    bits = ["word", " ", " ", ". ", "。", "\n", "字" * 50, "x" * 450, " " * 900]
+    for _ in range(200):
+        text = "".join(
+            draw.choices(bits, [30, 15, 15, 3, 1, 1, 1, 0.3, 0.1], k=draw.randrange(600))
+        )
+        passages = passages_of(text)
+        assert "".join("".join(passages).split()) == "".join(text.split())
+        assert max(map(len, passages)) <= 400
+        number = draw.randrange(len(passages))
+        if len(text) <= 1_000:
+            assert excerpt_of(text, number) is None
+        else:
+            excerpt = excerpt_of(text, number)
+            assert passages[number].strip() in excerpt in text and len(excerpt) <= 1_000

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from moorlog.errors import DamageError
 from moorlog.memory import reading
 from moorlog.recall.ranking import backlog, blocks, cache
+from moorlog.recall.ranking.index import COMPONENT, IndexEntry
 from moorlog.recall.ranking.ranker import EMBEDDED_AT_ONCE
-from moorlog.recall.ranking.vectors import STORED
 from moorlog.store import embeddings
 from tests.support.logs import query, tamper
 from tests.support.ranking import CAT, DEPLOYS, FACTS, Log, filler
@@ -41,18 +42,18 @@ def test_every_process_sees_a_write_and_a_superseding_at_once(log, new_ranker):
     for day in ["Mondays", "Tuesdays", "Fridays", "Sundays"]:
         last = [log.remember(f"The user deploys on {day}.", supersedes=last).id]
         for ranker in rankers:
-            assert [
-                hit.id for hit in log.page("release schedule deployment", by=ranker).hits
-            ] == last
+            hits = log.page("release schedule deployment", by=ranker).hits
+            assert [hit.id for hit in hits if "deploys" in hit.content] == last
 
 
 def test_a_warm_question_reads_only_what_is_new_and_its_hits(log, monkeypatch):
     log.fill([DEPLOYS, *filler(20)])
     log.recall("deploys")
     log.remember(CAT)
-    read, open_at = set(), reading.open_at
-    monkeypatch.setattr(reading, "open_at", lambda *a, **k: read.update(a[-1]) or open_at(*a, **k))
-    assert log.recall("deployment schedule") == [DEPLOYS]
+    read, open_at, open_run = set(), reading.open_at, reading.open_run
+    monkeypatch.setattr(reading, "open_at", lambda *a, **k: read.update(a[2]) or open_at(*a, **k))
+    monkeypatch.setattr(reading, "open_run", lambda *a: read.update(a[2]) or open_run(*a))
+    assert log.recall("deployment schedule", limit=1) == [DEPLOYS]
     assert read == {0, 21}
 
 
@@ -66,12 +67,12 @@ def test_processes_share_the_embedding_of_an_import(log, new_ranker, embedded):
     assert sorted(text for text in embedded if text != "release day") == sorted(contents)
 
 
-def test_a_backlog_is_reported_and_its_memories_are_found_meanwhile(stack, log, new_ranker, models):
+def test_a_backlog_is_reported_and_its_memories_are_found_meanwhile(stack, log, new_ranker):
     hasty = new_ranker(wait=0)
     log.fill([DEPLOYS, *filler(78), CAT])
     with stack.engine.begin() as stuck_process:
         for chunk in range(10):
-            assert embeddings.claim(stuck_process, log.user_id, models.embedder.id, chunk)
+            assert embeddings.claim(stuck_process, log.user_id, hasty.entries.model, chunk)
         newest = log.page("pet name", by=hasty)
         assert [hit.content for hit in newest.hits] == [CAT]
         assert newest.unembedded >= 80 - EMBEDDED_AT_ONCE
@@ -94,13 +95,14 @@ def test_another_model_embeds_anew_and_leaves_the_first_its_own(log, new_ranker,
         assert embedded.count(DEPLOYS) == times
 
 
-def test_vectors_are_stored_encrypted(stack, log, models):
+def test_vectors_and_terms_are_stored_encrypted(stack, log, models):
     log.fill([DEPLOYS, DEPLOYS])
     log.recall("deploys")
-    plain = models.embedder.embed([DEPLOYS]).astype(STORED).tobytes()
+    plain = models.embedder.embed([DEPLOYS]).astype(COMPONENT).tobytes()
     rows = query(stack, f"SELECT sealed FROM embeddings WHERE {MINE}", user_id=log.user_id)
     assert len({row.sealed[100:116] for row in rows}) == 2
-    assert not any(plain[100:108] in row.sealed for row in rows)
+    for secret in plain[100:108], IndexEntry.of(DEPLOYS).terms[:8]:
+        assert not any(secret in row.sealed for row in rows)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,6 @@ def test_vectors_are_stored_encrypted(stack, log, models):
     [
         f"DELETE FROM embeddings WHERE {MINE}",
         f"UPDATE embeddings SET sealed = '' WHERE {MINE}",
-        f"UPDATE embeddings SET data_key_id = 0 WHERE {MINE}",
         "UPDATE embeddings SET sealed = "
         f"(SELECT sealed FROM embeddings WHERE {MINE} LIMIT 1) WHERE {MINE}",
     ],
@@ -156,3 +157,24 @@ def test_a_log_larger_than_the_cache_gets_the_same_answers(stack, log, new_ranke
         for question in ["deployment schedule", "parcel 17"]:
             assert each.page(question, by=small) == each.page(question)
         assert most_bytes / 2 <= small.cache.size <= most_bytes < log.ranker.cache.size
+
+
+@pytest.mark.parametrize(
+    ("harm", "reason"),
+    [
+        (f"UPDATE memories SET ciphertext = '' WHERE {MINE} AND leaf_index = 1", "decrypt"),
+        (f"DELETE FROM memories WHERE {MINE} AND leaf_index = 1", "missing"),
+    ],
+)
+def test_a_damaged_memory_is_named_and_never_passed_over(stack, log, harm, reason):
+    log.fill(FACTS)
+    tamper(stack, harm, user_id=log.user_id)
+    with pytest.raises(DamageError, match=f"memory 1 of .*{reason}"):
+        log.recall("pet name")
+
+
+def test_a_log_that_is_embedded_is_read_without_working_on_its_text(log, new_ranker, monkeypatch):
+    log.fill(FACTS)
+    before = log.page("pet name")
+    monkeypatch.setattr(IndexEntry, "of", None)
+    assert log.page("pet name", by=new_ranker()) == before

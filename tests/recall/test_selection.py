@@ -62,3 +62,10 @@ def test_another_space_changes_no_score_and_is_not_embedded(log, embedded):
     store(log, NewMemory("Nine lives.", space="files"))
     assert log.page("lives") == before and before.hits
     assert "Nine lives." not in embedded
+
+
+def test_as_of_holds_with_long_memories_in_the_block(log):
+    log.fill(["Rome is where the user lives. " * 30, "Likes tea."])
+    then = log.page("Where does the user live?")
+    log.remember("Paris is where the user lives now. " * 30)
+    assert log.ranker.recall(log.owner, "Where does the user live?", 10, Selection(as_of=2)) == then

@@ -7,7 +7,15 @@ from moorlog.errors import MoorlogError
 _MODULES = {
     "api": ("fastapi", "fastapi_offline", "jwt", "uvicorn"),
     "mcp": ("mcp",),
-    "models": ("bm25s", "cachetools", "ctranslate2", "regex", "safetensors", "tokenizers"),
+    "models": (
+        "bm25s",
+        "cachetools",
+        "ctranslate2",
+        "ml_dtypes",
+        "regex",
+        "safetensors",
+        "tokenizers",
+    ),
 }
 
 

@@ -262,7 +262,7 @@ class WorkerSettings(SweepSettings, BrokerSettings):
 
 
 class RecallSettings(SettingsGroup):
-    embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    embedding_model: str = "ibm-granite/granite-embedding-107m-multilingual"
     reranker_model: str | None = None
     recall_floor: Annotated[float, Field(ge=-1, le=2)] | None = None
     recall_cache_bytes: Annotated[int, Field(ge=0)] = 512 * 1024 * 1024

@@ -1,7 +1,7 @@
 """Reading one owner's memories back. Every query here is scoped to that owner."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ from moorlog.errors import DamageError, GoneError, InputError
 from moorlog.memory import priority
 from moorlog.memory.vault import Vault
 from moorlog.proof.erasure import RECORD_TEXT, Erasure
-from moorlog.proof.leaf import MEMORY_ID
+from moorlog.proof.leaf import MEMORY_ID, SALT_SIZE
 from moorlog.proof.strict_json import count_values, parse_stored
 from moorlog.protocol.fields import place_of
 from moorlog.protocol.views import Entry, MemoryView
@@ -27,8 +27,21 @@ PAGE_BYTES = 8 * 1024 * 1024
 SCAN_BYTES = 2 * 1024 * 1024
 # Added for each JSON value, since even `{}` takes far more memory parsed than written.
 _VALUE_BYTES = 16
+_NO_SALT = bytes(SALT_SIZE)
 
 E = TypeVar("E", bound=Entry)
+
+
+class Plain(msgspec.Struct, frozen=True, gc=False):
+    """An opened memory with its metadata unparsed, for a reader of whole logs."""
+
+    leaf: bytes
+    salt: bytes
+    content: str
+    metadata: bytes
+    created_at: datetime
+    # Neither erased nor an erasure record.
+    is_ordinary: bool
 
 
 def whole(entry: Entry) -> MemoryView:
@@ -138,6 +151,33 @@ def open_at(
             break
         views.append(view)
     return views
+
+
+def open_run(vault: Vault, owner: Pubkey, indices: range, most_bytes: int) -> list[Plain]:
+    """The first of these memories, and as many more as fit. Far quicker than `open_at`."""
+    with vault.connect() as db:
+        keyring = vault.keyring(db, owner)
+        rows = memories.read_run(db, user_id_of(owner), indices, most_bytes)
+        if {row.memory.data_key_id for row in rows} - {*keyring, NO_KEY}:
+            keyring = {**keyring, **vault.keyring(db, owner)}  # a rotation has just added one
+    if not rows:
+        raise _damaged(owner, indices.start, "it is missing")
+    opened = []
+    for index, row in zip(indices, rows, strict=False):
+        priority.give_way()
+        if row.leaf_index != index:
+            raise _damaged(owner, index, "it is missing")
+        memory = row.memory
+        if row.erased_by and row.is_erased:
+            opened.append(Plain(memory.leaf_hash, _NO_SALT, "", b"{}", row.created_at, False))
+            continue
+        try:
+            (content, metadata), salt = memory.open(keyring)
+        except DamageError as error:
+            raise _damaged(owner, index, str(error)) from None
+        is_ordinary = content != RECORD_TEXT or not Erasure.of(parse_stored(metadata.decode()))
+        opened.append(Plain(memory.leaf_hash, salt, content, metadata, row.created_at, is_ordinary))
+    return opened
 
 
 def _open(owner: Pubkey, keyring: Keyring, stored: StoredMemory) -> Entry:

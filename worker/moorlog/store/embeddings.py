@@ -6,15 +6,15 @@ from uuid import UUID
 from sqlalchemy import Connection
 
 from moorlog.crypto.hashes import checksum
-from moorlog.store.database import AnyRow, run
+from moorlog.store.database import fetch, run
 from moorlog.store.rows import Rows
 
 
 def read(
     db: Connection, user_id: UUID, model: bytes, leaves: Collection[bytes]
-) -> Sequence[AnyRow]:
+) -> Sequence[tuple[bytes, bytes]]:
     """Rows of leaf hash and ciphertext, for those leaves that are embedded."""
-    return run(
+    return fetch(
         db,
         """
         SELECT stored.* FROM unnest(CAST(:leaves AS bytea[])) wanted, LATERAL (
@@ -25,7 +25,7 @@ def read(
         user_id=user_id,
         model=model,
         leaves=list(leaves),
-    ).all()
+    )
 
 
 def write(db: Connection, user_id: UUID, model: bytes, by_leaf: Mapping[bytes, bytes]) -> None:

@@ -173,6 +173,25 @@ def read_page(
     return [StoredMemory(row_of(stored[:-4]), stored[-2], stored[-1]) for stored in rows]
 
 
+def read_run(db: Connection, user_id: UUID, indices: range, most_bytes: int) -> list[Row]:
+    """The first of these memories, and those after it that fit. The caller checks for gaps."""
+    rows = fetch(
+        db,
+        f"""
+        SELECT {COLUMNS} FROM (
+            SELECT *, sum({ROW_BYTES}) OVER (ORDER BY leaf_index ROWS UNBOUNDED PRECEDING) AS so_far
+            FROM memories WHERE user_id = :user_id AND leaf_index >= :start AND leaf_index < :end
+        ) run
+        WHERE so_far <= :most_bytes OR leaf_index = :start ORDER BY leaf_index
+        """,
+        user_id=user_id,
+        start=indices.start,
+        end=indices.stop,
+        most_bytes=most_bytes,
+    )
+    return list(map(row_of, rows))
+
+
 def holds(db: Connection, user_id: UUID, index: int) -> bool:
     found = run(
         db,

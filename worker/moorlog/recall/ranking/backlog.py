@@ -7,22 +7,24 @@ the next question finds what is still missing.
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import groupby
 from threading import Event, Lock
 
+import numpy as np
 import structlog
 from solders.pubkey import Pubkey
 
 from moorlog.crypto.hashes import user_id_of
-from moorlog.recall.ranking.vectors import Vectors
+from moorlog.recall.ranking.blocks import Integers
+from moorlog.recall.ranking.entries import Entries
 from moorlog.store import embeddings
 from moorlog.store.database import describe_failure
 
 log = structlog.get_logger()
 
+# The most indices that one claim covers, and about the most passages embedded in one turn.
 CHUNK = 128
 _CLAIMED_PAUSE = 0.02
 
@@ -35,18 +37,20 @@ class _Job:
 
 
 class Backlog:
-    def __init__(self, vectors: Vectors) -> None:
-        self._vectors = vectors
+    def __init__(self, entries: Entries) -> None:
+        self._entries = entries
         self._jobs: dict[Pubkey, _Job] = {}
         self._lock = Lock()
         self._thread = ThreadPoolExecutor(1, "embedding")
 
-    def embed(self, owner: Pubkey, indices: Sequence[int], seconds: float) -> None:
-        """Start on these, newest first. Waits only for the first `seconds` of the log's job."""
+    def embed(self, owner: Pubkey, indices: Integers, costs: Integers, seconds: float) -> None:
+        """Start on these, newest first. Waits only for the first `seconds` of the log's job.
+
+        A memory's cost is the number of passages that it has to embed.
+        """
         with self._lock:
             if (job := self._jobs.get(owner)) is None:
-                chunks = groupby(reversed(indices), lambda index: index // CHUNK)
-                job = self._jobs[owner] = _Job(deque(list(chunk) for _, chunk in chunks))
+                job = self._jobs[owner] = _Job(deque(_chunks(indices[::-1], costs[::-1])))
                 self._thread.submit(self._take_turn, owner, job)
         job.ended.wait(job.started + seconds - time.monotonic())
 
@@ -69,8 +73,15 @@ class Backlog:
             job.ended.set()
 
     def _embed_unless_claimed(self, owner: Pubkey, chunk: list[int]) -> bool:
-        model = self._vectors.embedder.id
-        with self._vectors.vault.engine.begin() as db:
+        model = self._entries.model
+        with self._entries.vault.engine.begin() as db:
             if is_ours := embeddings.claim(db, user_id_of(owner), model, chunk[0] // CHUNK):
-                self._vectors.make(owner, chunk)
+                self._entries.make(owner, chunk)
         return is_ours
+
+
+def _chunks(indices: Integers, costs: Integers) -> Iterator[list[int]]:
+    claims = np.flatnonzero(np.diff(indices // CHUNK)) + 1
+    for claimed, own in zip(np.split(indices, claims), np.split(costs, claims), strict=True):
+        turns = np.flatnonzero(np.diff((own.cumsum() - 1) // CHUNK)) + 1
+        yield from (chunk.tolist() for chunk in np.split(claimed, turns))

@@ -11,14 +11,24 @@ import numpy as np
 import regex
 
 from moorlog.errors import UnavailableError
-from moorlog.recall.ranking.bert import MAX_CHARACTERS, Bert, Floats, fetch
+from moorlog.recall.ranking.bert import MAX_CHARACTERS, Bert, fetch
+from moorlog.recall.ranking.converting import Floats, Weights
+from moorlog.recall.ranking.examples import PREDICATES
+from moorlog.recall.ranking.floor import Calibration, Floor, FloorByKind
 from moorlog.settings import RecallSettings
 
 T = TypeVar("T")
 
-# What `python -m bench.recall floor` gives for each model. A folder of that name counts as it.
-FLOORS = {"all-MiniLM-L6-v2": 0.32, "paraphrase-multilingual-MiniLM-L12-v2": 0.35}
+# docs/recall.md says how these were chosen. A folder with a model's name counts as that model.
+CALIBRATIONS = {
+    "granite-embedding-107m-multilingual": Calibration(
+        zero=0.5, general=0.32, personal=0.05, dwells_on_user=True
+    ),
+    "all-MiniLM-L6-v2": Calibration(general=0.32, personal=0.16),
+    "paraphrase-multilingual-MiniLM-L12-v2": Calibration(general=0.42, personal=0.21),
+}
 
+_BERT_HEAD = ["pooler.dense", "classifier"]
 _LATIN = regex.compile(r"\p{Latin}")
 
 
@@ -40,8 +50,8 @@ class Embedder:
         heads = list(map(_head, texts))
         readable = [place for place, head in enumerate(heads) if self._can_read(head)]
         vectors = np.zeros((len(texts), self.width), np.float32)
-        for row, output in self._bert.run([heads[place] for place in readable]):
-            mean = output.tokens[self._pooled].mean(axis=0)
+        for row, tokens in self._bert.run([heads[place] for place in readable]):
+            mean = tokens[self._pooled].mean(axis=0)
             vectors[readable[row]] = mean / np.linalg.norm(mean)
         return vectors
 
@@ -52,22 +62,26 @@ class Embedder:
 
 
 class Reranker:
-    # Cross-encoders' logits span about -12 to 12, which a plain sigmoid would flatten to 0 or 1.
-    _TEMPERATURE = 4
+    # Cross-encoders' logits span about -12 to 12, which a sigmoid would flatten to 0 or 1.
+    _SPAN = 24
 
     def __init__(self, name: str) -> None:
         self._bert = Bert(name)
-        if len(self._bert.head.get("classifier.bias", ())) != 1:
+        weights = Weights(fetch(name, "model.safetensors"))
+        is_roberta = "classifier.out_proj.bias" in weights
+        names = ["classifier.dense", "classifier.out_proj"] if is_roberta else _BERT_HEAD
+        self._head = [(weights[f"{each}.weight"], weights[f"{each}.bias"]) for each in names]
+        if len(self._head[-1][1]) != 1:
             raise ValueError("it is not a cross-encoder with one output")
 
-    def judge(self, query: str, texts: Sequence[str]) -> Floats:
-        """How well each text answers the query, from 0 to 1."""
-        weight, bias = self._bert.head["classifier.weight"], self._bert.head["classifier.bias"]
-        logits = np.zeros(len(texts), np.float32)
-        pairs = [(_head(query), _head(text)) for text in texts]
-        for place, output in self._bert.run(pairs):
-            logits[place] = weight[0] @ output.pooled + bias[0]
-        verdicts: Floats = 1 / (1 + np.exp(-logits / self._TEMPERATURE))
+    def judge(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """How well each text answers its query, from 0 to 1."""
+        (hidden, hidden_bias), (weight, bias) = self._head
+        logits = np.zeros(len(pairs), np.float32)
+        for place, tokens in self._bert.run([(_head(query), _head(text)) for query, text in pairs]):
+            pooled = np.tanh(np.vecdot(hidden, tokens[0]) + hidden_bias)
+            logits[place] = weight[0] @ pooled + bias[0]
+        verdicts: Floats = (0.5 + logits / self._SPAN).clip(0, 1)
         return verdicts
 
 
@@ -75,21 +89,38 @@ class Reranker:
 class Models:
     embedder: Embedder
     reranker: Reranker | None
-    floor: float
+    calibration: Calibration
+    floor: Floor
+    # The direction that is taken out of a question's vector, or zeros.
+    ignored: Floats
 
     @classmethod
     def load(cls, settings: RecallSettings) -> Self:
         name, reranker_name = settings.embedding_model, settings.reranker_model
         embedder = _load(Embedder, name, "MOORLOG_EMBEDDING_MODEL")
-        floor = settings.recall_floor
-        if floor is None and (floor := FLOORS.get(Path(name).name)) is None:
+        known = CALIBRATIONS.get(Path(name).name, Calibration())
+        if settings.recall_floor is not None:
+            floor = Floor(settings.recall_floor)
+        elif known.general is not None:
+            floor = FloorByKind(known, embedder.embed)
+        else:
             raise UnavailableError(
                 "ranked recall knows no relevance floor for this MOORLOG_EMBEDDING_MODEL: "
                 "set MOORLOG_RECALL_FLOOR"
             )
-        if reranker_name is None:
-            return cls(embedder, None, floor)
-        return cls(embedder, _load(Reranker, reranker_name, "MOORLOG_RERANKER_MODEL"), floor)
+        reranker = None
+        if reranker_name is not None:
+            reranker = _load(Reranker, reranker_name, "MOORLOG_RERANKER_MODEL")
+        ignored = _the_user(embedder) if known.dwells_on_user else np.zeros(embedder.width, "f")
+        return cls(embedder, reranker, known, floor, ignored)
+
+
+def _the_user(embedder: Embedder) -> Floats:
+    """The unit vector along which a sentence moves when "The user" is put before it."""
+    named = embedder.embed([f"The user {each}" for each in PREDICATES])
+    moved = (named - embedder.embed([each.capitalize() for each in PREDICATES])).mean(axis=0)
+    direction: Floats = moved / np.linalg.norm(moved)
+    return direction
 
 
 def _head(text: str) -> str:
@@ -103,5 +134,6 @@ def _load(kind: Callable[[str], T], name: str, setting: str) -> T:
     except Exception as error:  # the hub, the disk and three file formats each fail in their way
         raise UnavailableError(
             f"ranked recall can't load its model ({type(error).__name__}): set {setting} to a BERT "
-            "in safetensors, by its name on a hub that the server can reach, or its absolute path"
+            "or an XLM-RoBERTa in safetensors, by its name on a hub that the server can reach, or "
+            "its absolute path"
         ) from error

@@ -1,206 +1,141 @@
-"""Scoring every memory of a log against a question. docs/recall.md gives the reasons."""
+"""Scoring every memory of a space against a question. docs/recall.md gives the reasons."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
-import regex
-from numpy.typing import NDArray
 
 from moorlog.memory import priority
-from moorlog.memory.selecting import Selection
-from moorlog.recall.ranking.bert import MAX_CHARACTERS, Floats
-from moorlog.recall.ranking.blocks import Block, Mask, microseconds
-from moorlog.recall.ranking.models import Embedder
-from moorlog.recall.ranking.terms import Hashes, Postings, distinct, labels_of, terms_of
-from moorlog.recall.substring import fold
-
-Scores = NDArray[np.float64]
+from moorlog.recall.ranking.blocks import Integers, Mask
+from moorlog.recall.ranking.conversation import Matches, Scores, Turns
+from moorlog.recall.ranking.converting import Floats
+from moorlog.recall.ranking.floor import Floor
+from moorlog.recall.ranking.question import Question
+from moorlog.recall.ranking.scanning import Scan
+from moorlog.recall.ranking.terms import Terms
 
 # BM25's parameters, at Anserini's defaults.
 K1, B = 0.9, 0.4
-# A word in this share of a log, such as its owner's name, says little about any one memory.
-_COMMON_SHARE = 0.25
-_FEWEST_TO_BE_COMMON = 16
+_WORDS_IN_SCORE = 0.75
 _WORDS_IN_RELEVANCE = 0.25
-# Once a memory has reached the floor, the question is known to be related, and others need less.
-_SLACK = 0.08
 _LITERAL_BONUS = 0.25
-_NEIGHBOURS = 2
-_WORD = regex.compile(r"\w+(?:['’]s\b)?")
+_VERDICT_IN_SCORE = 0.7
+# The most terms of a question that are looked for in the turns around a turn.
+_CONTEXT_TERMS = 16
 
 
-class Question:
-    def __init__(self, embedder: Embedder, query: str, selection: Selection) -> None:
-        self.selection = selection
-        self.folded = fold(query)
-        self.terms = distinct(terms_of(self.folded))
-        self.labels = distinct(labels_of(selection.metadata))
-        self._head = query[:MAX_CHARACTERS]
-        self._embed = lru_cache(lambda *texts: embedder.embed(texts))
+class Postings(NamedTuple):
+    """Row by row: `passages[n]` holds `terms[n]`, `frequencies[n]` times."""
 
-    def vectors(self, sample: Block) -> Floats:
-        """Two vectors: the whole question's, and its topic's, which leaves out common words."""
-        terms, holders = np.unique(sample.terms.among(self.terms).hashes, return_counts=True)
-        enough = max(_COMMON_SHARE * len(sample.texts), _FEWEST_TO_BE_COMMON)
-        common = set(terms[holders >= enough].tolist())
-        if not common or len(common) == len(self.terms):
-            return self._embed(self._head)[[0, 0]]
-
-        def unless_common(word: Any) -> str:
-            terms = set(terms_of(fold(word[0])))
-            return "" if terms and terms <= common else str(word[0])
-
-        return self._embed(self._head, _WORD.sub(unless_common, self._head))
+    terms: Terms
+    passages: Integers
+    frequencies: Integers
 
 
-class _Part(NamedTuple):
-    """What scoring needs of a block, which is small enough to hold for all of any log."""
+class Weights(NamedTuple):
+    """Row by row: the question's term number `terms[n]` adds `weights[n]` to `passages[n]`."""
 
-    ids: Hashes
-    lengths: NDArray[np.int64]
-    cosines: Floats
-    is_literal: Mask
-    is_embedded: Mask
-    is_in_space: Mask
-    is_selected: Mask
-    keys: Hashes
-    superseded: Hashes
+    terms: Integers
+    passages: Integers
+    weights: Scores
 
 
-@dataclass(frozen=True)
 class Scored:
-    """One entry for each memory of the log, by its index."""
+    """A row is a memory of the space. Other spaces have no say, not even in how rare a word is."""
 
-    ids: Hashes
-    # True as well outside the space that is searched, where no embedding is needed.
-    is_embedded: Mask
-    # Selected, and not superseded.
-    is_eligible: Mask
-    is_literal: Mask
-    relevance: Scores
-    scores: Scores
+    def __init__(self, question: Question, log: Scan) -> None:
+        self.log = log
+        self.indices = space = np.flatnonzero(log.is_in_space)
+        self.is_embedded = log.is_embedded[space]
+        self.gists, self.metadata = log.gists[space], log.metadata_hashes[space]
+        self.passage_counts = log.passage_counts[space]
+        self._firsts = np.cumsum(self.passage_counts) - self.passage_counts
+        self._rows = np.repeat(np.arange(len(space)), self.passage_counts)
+        is_kept = np.repeat(log.is_in_space, log.passage_counts)
+        self._lengths, self._cosines = log.lengths[is_kept], log.cosines[is_kept]
+        found = np.repeat(is_kept, log.found_counts)
+        holders = np.repeat(np.arange(len(self._rows)), log.found_counts[is_kept])
+        self._postings = Postings(log.found[found], holders, log.frequencies[found])
+        self._is_eligible, self._is_literal = log.is_eligible[space], log.is_literal[space]
+        lengths = self._best(self._lengths)
+        self._turns = Turns(log.asks[space], log.speakers[space], lengths, self._is_eligible)
 
-    def best(self, floor: float, limit: int) -> list[int]:
-        """Indices, best first, and among equals newest first."""
-        if (self.relevance[self.is_eligible] >= floor).any():
-            floor -= _SLACK
-        passing = self.is_eligible & (self.is_literal | (self.relevance >= floor))
-        return top(np.flatnonzero(passing), self.scores, limit)
+        by_part = [self._score(question, number) for number in range(len(question.parts))]
+        self._own, scores, is_hit = map(np.array, zip(*by_part, strict=True))
+        self.is_hit: Mask = np.logical_or.reduce(is_hit)
+        # A memory is scored by the best of the question's parts that it is a hit for, if any is.
+        counted = np.where(is_hit | ~self.is_hit, scores, -np.inf)
+        self.parts: Integers = counted.argmax(axis=0)
+        self.scores: Scores = counted.max(axis=0)
 
+    def ranked(self, is_wanted: Mask) -> Integers:
+        """Rows, best first, and among equals newest first."""
+        rows = np.flatnonzero(is_wanted)
+        return rows[np.argsort(self.scores[rows], kind="stable")[::-1]]
 
-def top(indices: NDArray[np.int64], scores: Scores, limit: int) -> list[int]:
-    order = np.argsort(scores[indices], kind="stable")[::-1]
-    return list(map(int, indices[order[:limit]]))
+    def best_passage(self, row: int) -> int:
+        own = self._own[self.parts[row], self._firsts[row] :]
+        return int(own[: self.passage_counts[row]].argmax())
 
+    def rescore(self, rows: list[int], verdicts: Floats) -> None:
+        """Take in a reranker's verdicts. It read each turn alone, so turns share theirs."""
+        own = np.zeros(len(self.scores))
+        own[rows] = verdicts
+        shared = self._turns.shared(own)[rows]
+        self.scores *= 1 - _VERDICT_IN_SCORE
+        self.scores[rows] += _VERDICT_IN_SCORE * shared
 
-def score(question: Question, blocks: Iterable[Block]) -> Scored | None:
-    """None for an empty log."""
-    parts, postings, vectors = [], [], None
-    for block in _as_of(blocks, question.selection.as_of):
+    def _score(self, question: Question, number: int) -> tuple[Scores, Scores, Mask]:
+        """For one part of the question: each passage's score, each memory's, and the hits."""
         priority.give_way()
-        vectors = question.vectors(block) if vectors is None else vectors
-        parts.append(_look_at(block, question, vectors))
-        postings.append(block.terms.among(question.terms))
-    if not parts:
-        return None
-    log = _Part(*map(np.concatenate, zip(*parts, strict=True)))
+        part, cosines = question.parts[number], self._cosines[:, number]
+        weights = bm25(part.terms, self._postings, self._lengths)
+        words = np.bincount(weights.passages, weights.weights, len(cosines)).astype(np.float64)
+        # Where either side has no vector, the cosine is exactly zero, and words must do alone.
+        meaning = np.where(cosines == 0, 0, question.likeness(cosines)).astype(np.float64)
+        relevance = np.where(cosines == 0, np.sqrt(words), meaning + _WORDS_IN_RELEVANCE * words)
+        own = meaning + _WORDS_IN_SCORE * words
 
-    is_eligible = log.is_selected & ~np.isin(log.ids, log.superseded) & ~_is_replaced(log.keys)
-    # Other spaces have no say in how rare a word is, or in which memories are neighbours.
-    space = np.flatnonzero(log.is_in_space)
-    words, nearby = np.zeros((2, len(log.ids)))
-    within = _within(Postings.join(postings), log.is_in_space)
-    words[space] = share_of_words(question.terms, within, log.lengths[space])
-    whole, topic = log.cosines.T
-    # Where either side has no vector, the cosine is exactly zero, and words must do alone.
-    relevance = np.where(whole == 0, np.sqrt(words), whole + _WORDS_IN_RELEVANCE * words)
-    own = is_eligible * (topic.clip(0) + words + _LITERAL_BONUS * log.is_literal)
-    nearby[space] = _best_nearby(own[space])
-    is_embedded, scores = log.is_embedded | ~log.is_in_space, (own + nearby) / 2
-    return Scored(log.ids, is_embedded, is_eligible, log.is_literal, relevance, scores)
+        matches = Matches(
+            self._best(own), self._best(meaning), self._best(words), self._by_term(weights)
+        )
+        scores = matches.own + self._turns.gain(matches, part.terms)
+        is_hit = self._passing(self._best(relevance), question.floor, part.floor)
+        return own, scores + _LITERAL_BONUS * self._is_literal, is_hit
+
+    def _passing(self, relevance: Scores, rule: Floor, floor: float) -> Mask:
+        is_hit = self._is_literal
+        if (best := relevance[self._is_eligible].max(initial=-np.inf)) >= floor:
+            enough = rule.for_others(floor, best)
+            is_hit = is_hit | (self._turns.best_nearby(relevance) >= enough)
+        return is_hit & self._is_eligible
+
+    def _best(self, of_passages: np.ndarray) -> np.ndarray:
+        """Each memory counts for as much as its best passage."""
+        if len(of_passages) == len(self._firsts):
+            return of_passages
+        return np.maximum.reduceat(of_passages, self._firsts)
+
+    def _by_term(self, found: Weights) -> Iterator[Scores]:
+        terms, holders = np.unique(found.terms, return_counts=True)
+        for term in terms[np.argsort(holders, kind="stable")[:_CONTEXT_TERMS]]:
+            weights, where = np.zeros(len(self._firsts)), found.terms == term
+            np.maximum.at(weights, self._rows[found.passages[where]], found.weights[where])
+            yield weights
 
 
-def share_of_words(terms: Hashes, postings: Postings, lengths: NDArray[np.int64]) -> Scores:
-    """BM25, scaled so that a memory of average length that holds each term once scores 1.
+def bm25(terms: Terms, postings: Postings, lengths: Integers) -> Weights:
+    """Scaled so that a passage of average length that holds each of the terms once scores 1.
 
     BM25 libraries build the corpus's statistics into their index, so each write would rebuild it.
     """
-    if not len(postings.hashes):
-        return np.zeros(len(lengths))
-    which = np.searchsorted(terms, postings.hashes)
-    holders = np.bincount(which, minlength=len(terms))
-    rarity = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5))
-    damping = K1 * (1 - B + B * lengths[postings.indices] / lengths.mean())
-    weights = rarity[which] * postings.counts * (K1 + 1) / (postings.counts + damping)
-    return np.bincount(postings.indices, weights / rarity.sum(), len(lengths)).astype(np.float64)
-
-
-def _look_at(block: Block, question: Question, vectors: Floats) -> _Part:
-    # Copied before the vectors are read, since another question may be filling them in.
-    is_embedded, wanted = block.is_embedded.copy(), question.folded
-    is_in_space = block.spaces == hash(question.selection.space)
-    return _Part(
-        ids=block.ids,
-        lengths=block.lengths,
-        # Not a matrix product, for which BLAS would wake a thread on every core.
-        cosines=np.vecdot(block.vectors[:, None], vectors),
-        is_literal=np.array([wanted in text for text in block.texts]),
-        is_embedded=is_embedded,
-        is_in_space=is_in_space,
-        is_selected=_selected(block, question, is_in_space),
-        keys=block.keys,
-        superseded=block.superseded.hashes,
-    )
-
-
-def _selected(block: Block, question: Question, is_in_space: Mask) -> Mask:
-    """`Selection.passes`, for a whole block."""
-    selection, labelled = question.selection, block.labels.among(question.labels).indices
-    labels = np.bincount(labelled - block.start, minlength=len(block.ids))
-    passing: Mask = is_in_space & (labels == len(question.labels))
-    if selection.since:
-        passing &= block.times >= microseconds(selection.since)
-    if selection.until:
-        passing &= block.times < microseconds(selection.until)
-    if selection.where:
-        for row in np.flatnonzero(passing).tolist():
-            priority.give_way()
-            passing[row] = selection.where.passes(msgspec.json.decode(block.metadata[row]))
-    return passing
-
-
-def _as_of(blocks: Iterable[Block], length: int | None) -> Iterator[Block]:
-    for block in blocks:
-        if length is None or block.end <= length:
-            yield block
-        elif block.start < length:
-            yield block.before(length)
-        if length is not None and block.end >= length:
-            return
-
-
-def _is_replaced(keys: Hashes) -> Mask:
-    """Whether a later memory has the same key."""
-    is_replaced: Mask = keys != 0
-    newest_first = np.flatnonzero(is_replaced)[::-1]
-    _, firsts = np.unique(keys[newest_first], return_index=True)
-    is_replaced[newest_first[firsts]] = False
-    return is_replaced
-
-
-def _within(postings: Postings, is_kept: Mask) -> Postings:
-    """The postings of the memories that are kept, numbered as if there were no others."""
-    rows, renumbered = is_kept[postings.indices], np.cumsum(is_kept) - 1
-    indices = renumbered[postings.indices[rows]]
-    return Postings(postings.hashes[rows], indices, postings.counts[rows])
-
-
-def _best_nearby(scores: Scores) -> Scores:
-    padded = np.pad(scores, _NEIGHBOURS)
-    shifted = [padded[shift : shift + len(scores)] for shift in range(2 * _NEIGHBOURS + 1)]
-    best: Scores = np.max(shifted, axis=0)
-    return best
+    is_asked = np.isin(postings.terms, terms)
+    passages, counts = postings.passages[is_asked], postings.frequencies[is_asked]
+    which = np.searchsorted(terms, postings.terms[is_asked])
+    if not len(which):
+        return Weights(which, passages, np.zeros(0))
+    holding = np.bincount(which, minlength=len(terms))
+    rarity = np.log1p((len(lengths) - holding + 0.5) / (holding + 0.5))
+    damping = K1 * (1 - B + B * lengths[passages] / lengths.mean())
+    saturated = counts * (K1 + 1) / (counts + damping)
+    return Weights(which, passages, saturated * rarity[which] / rarity.sum())
