@@ -44,7 +44,7 @@ def test_the_readmes_example(api, me):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE) != []
+    assert done.stdout.strip().splitlines() == re.findall(r"^# (.*)", example, re.MULTILINE) != []
 
 
 def dump(stack):
@@ -68,8 +68,8 @@ def test_no_text_salt_or_key_is_left_anywhere(api, connect):
     wallet = Keypair()
     me = api.caller(wallet.pubkey())
     text, question, request_key = "Qz7 private words", "Qz7 private question", "Qz7-request"
-    log = connect(me)
-    receipt = log.remember(text, {"label": "Qz7 public label"}, idempotency_key=request_key)
+    label, log = "Qz7 private label", connect(me)
+    receipt = log.remember(text, {"label": label}, idempotency_key=request_key)
     with pytest.raises(ApiError):
         log.remember(text + "!", idempotency_key=request_key)
     second_key = me.post("/v1/keys").json()["key"]
@@ -85,10 +85,10 @@ def test_no_text_salt_or_key_is_left_anywhere(api, connect):
         assert careless.is_client_error and not re.search("Qz7|moorlog_", careless.text)
 
     keys = [key.rpartition("_")[2] for key in (me.token, second_key)]
-    words = [text, question, request_key, receipt.salt, log._http.token, *keys]
+    words = [text, label, question, request_key, receipt.salt, log._http.token, *keys]
     secrets = [*map(str.encode, words), *map(bytes.fromhex, [receipt.salt, *keys])]
     secrets += [each.encode().hex().encode() for each in words]  # as `bytea` is printed
-    control = b"Qz7 public label"
+    control = str(me.owner).encode()
     found = {each for data in dump(api.stack) for each in [control, *secrets] if each in data}
     assert found == {control}
 

@@ -78,7 +78,8 @@ def test_an_ordinary_user_follows_the_deployment_page(hosted, services, tmp_path
     assert re.match(r"user [1-9]", output)
     assert re.search(r"^verified", output, re.MULTILINE)
     *doctor, lag = output.splitlines()[-len(CHECKS) - 1 :]
-    assert [line.split()[:2] for line in doctor] == [["ok", name] for name in CHECKS]
+    verdicts = dict.fromkeys(CHECKS, "ok") | {"key-servers": "skipped"}
+    assert [line.split()[:2] for line in doctor] == [[it, name] for name, it in verdicts.items()]
     assert lag == "moorlog_anchor_lag_seconds 0.0"
     costs = page["4. Fund the keys"]
     assert f"| Authority | {metrics['moorlog_rent_lamports_total']:,.0f} |" in costs
