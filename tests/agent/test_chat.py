@@ -1,10 +1,13 @@
+import json
 import threading
 from datetime import UTC, datetime
 
 import pytest
 
 from moorlog import Moorlog
+from moorlog.api.memories import MAX_QUERY_CHARACTERS
 from tests.support.agent import chat, stored
+from tests.support.api import scripted_server
 from tests.support.llm import Raw, event, facts, said_in, shown_in
 
 FACT = "The user never ships on Fridays."
@@ -50,7 +53,7 @@ def test_a_long_memory_is_given_as_the_part_that_matched(me, llm):
     key = "The spare key to the cabin is under the flowerpot."
     filler = "The committee met again, and went over the minutes of its last meeting. " * 40
     me.remember(f"{filler}{key} {filler}")
-    asked = [{"role": "user", "content": "The spare key to the cabin"}]
+    asked = [{"role": "user", "content": "Where is the spare key to the cabin?"}]
     recalled, *_ = events(me, asked)
     with Moorlog(me.url, me.token) as log:
         own = {"messages": log.with_memories(asked)}
@@ -59,6 +62,19 @@ def test_a_long_memory_is_given_as_the_part_that_matched(me, llm):
         assert key in record["memory"] and len(record["memory"]) <= 1_000 and record["excerpt"]
     assert key in recalled["recalled"][0]["excerpt"]
     assert key in listing and len(listing) < 1_100
+
+
+def test_the_sdk_recalls_for_both_ends_of_a_very_long_message():
+    queries, said = [], f"First? {'pasted ' * 10_000}Last?"
+
+    def respond(request):
+        queries.append(json.loads(request.body)["query"])
+        return 200, {"hits": [], "next": None}
+
+    with scripted_server(respond) as url, Moorlog(url, "key") as log:
+        log.with_memories([{"role": "user", "content": said}])
+    (query,) = queries
+    assert (query[:6], query[-5:]) == ("First?", "Last?") and len(query) <= MAX_QUERY_CHARACTERS
 
 
 def test_with_memory_off_nothing_is_recalled_or_stored(me, llm):

@@ -30,6 +30,7 @@ from moorlog.store.ledger import commits, entries, maps, state
 from moorlog.store.scratch import findings, logs, objects, tables
 from moorlog.store.scratch import ledger as scratch
 from moorlog.store.scratch.tables import CopyBuffers
+from moorlog.wording import counted
 
 _IN_POSTGRES, _IN_ARCHIVE, _ON_CHAIN = (
     f"the ledger {place}" for place in ("in Postgres", "in the archive", "on the chain")
@@ -194,9 +195,9 @@ def _choose(session: Session, seen: Tips) -> tuple[Tip, Tip, bool]:
             break
         most = broken_at
     detail = (
-        f"Postgres and the archive hold only {final.size} of the {seen.confirmed.size} entries "
-        "that lead to its root. Something else has committed with the authority's key, or the "
-        "archive has lost some of the ledger's objects"
+        f"its root covers {counted(seen.confirmed.size, 'entry')}, of which Postgres and the "
+        f"archive hold only {final.size}. Something else has committed with the authority's key, "
+        "or the archive has lost some of the ledger's objects"
     )
     findings.add(db, "ledger", detail, name=_ON_CHAIN)
     return final, final, has_nodes
