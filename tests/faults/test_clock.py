@@ -1,5 +1,7 @@
 """Postgres's clock was a day ahead for a while, and has been set right."""
 
+import pytest
+
 from moorlog.anchoring.sweep import sweep
 from moorlog.ops.status import read_status
 from moorlog.store import deployment
@@ -9,6 +11,7 @@ from tests.support.logs import anchor, query
 TIMES = {
     "appends": ["written_at"],
     "batches": ["not_before", "sealed_at"],
+    "ledger_batches": ["not_before"],
     "attempts": ["signed_at", "sent_at", "not_before"],
     "alarms": ["since", "seen_at", "retry_at"],
     "deployment": ["v1_refused_at"],
@@ -28,6 +31,7 @@ def date_everything_tomorrow(stack):
     )
 
 
+@pytest.mark.accounts
 def test_the_next_sweep_takes_up_all_that_was_put_off_until_tomorrow(rig, stack):
     in_flight, sealed = rig.submit(), rig.submit(fault=faults.error(-32600))
     assert rig.alarms() == ["rpc_unavailable"]
@@ -42,6 +46,17 @@ def test_the_next_sweep_takes_up_all_that_was_put_off_until_tomorrow(rig, stack)
     (audited,) = rig.column("SELECT value FROM tallies WHERE name = 'last_audit'")
     assert audited <= rig.column("SELECT date_part('epoch', now())")[0]
     assert rig.column("SELECT min(value) >= 0 FROM tallies") == [True]
+
+
+@pytest.mark.shared
+def test_the_next_sweep_sends_a_ledgers_commit_that_was_put_off_until_tomorrow(rig, stack):
+    sealed = rig.submit(fault=faults.error(-32600))
+    date_everything_tomorrow(stack)
+    rig.restart(rpc_rate=10_000)
+    for _ in range(2):
+        rig.finalize()
+        sweep(rig.context)
+    assert rig.states(sealed) == ["finalized"] and rig.alarms() == []
 
 
 def test_v1_is_tried_again_within_the_hour(rig, stack):

@@ -77,6 +77,7 @@ def test_a_sweep_never_blocks_a_write(rig, stack):
     rig.drain()
 
 
+@pytest.mark.accounts
 def test_a_task_that_is_delivered_twice_sends_nothing_twice(rig, proxy, stack):
     def deliver(context):
         together.wait()
@@ -112,6 +113,7 @@ def test_a_task_that_outlives_its_claim_sends_nothing(rig, proxy, stack):
     assert rig.outcomes() == ["finalized"]
 
 
+@pytest.mark.accounts
 def test_a_payer_too_poor_for_rent_still_pays_for_commits_and_the_alarm_stays(rig):
     known = rig.submit()
     rig.drain()

@@ -16,6 +16,7 @@ from tests.support.logs import chain_tip, context_of, new_owner, query, tamper
 BROKEN_HISTORY = faults.error(-32019, "Failed to query long-term storage; please try again")
 
 
+@pytest.mark.accounts
 def test_a_log_whose_history_cannot_be_read_backs_off_alone_and_is_adopted_later(rig, proxy):
     overtaken = rig.submit(fault=faults.misreported)
     broken = proxy.inject(BROKEN_HISTORY, "getSignaturesForAddress")
@@ -31,6 +32,7 @@ def test_a_log_whose_history_cannot_be_read_backs_off_alone_and_is_adopted_later
     assert rig.batches(overtaken)[0].tx_signature == rig.signatures()[0]
 
 
+@pytest.mark.accounts
 def test_a_history_that_never_comes_back_is_done_without(rig, proxy):
     rig.checker.may_lack_signatures = True
     proxy.inject(BROKEN_HISTORY, "getSignaturesForAddress")
@@ -40,6 +42,16 @@ def test_a_history_that_never_comes_back_is_done_without(rig, proxy):
     rig.expire()
     rig.drain()
     assert rig.states(overtaken) == rig.states(forgotten) == ["finalized"]
+
+
+@pytest.mark.shared
+def test_a_ledger_whose_history_never_comes_back_goes_on_without_it(rig, proxy):
+    rig.checker.may_lack_signatures = True
+    proxy.inject(BROKEN_HISTORY, "getSignaturesForAddress")
+    overtaken, later = rig.submit(fault=faults.misreported), rig.write()
+    rig.drain()
+    assert rig.states(overtaken) == rig.states(later) == ["finalized"]
+    assert rig.batches(overtaken)[0].tx_signature is None
 
 
 def test_a_history_that_strangers_have_flooded_is_read_only_so_far(rig, proxy):
@@ -81,6 +93,7 @@ def test_a_hung_archive_keeps_no_batch_from_settling_and_only_one_task_waiting(r
 
 @pytest.mark.parametrize("is_base58", [True, False])
 @pytest.mark.parametrize("when", ["written", "sealed", "submitted"])
+@pytest.mark.accounts
 def test_a_changed_owner_stalls_its_log_and_reaches_neither_archive_nor_chain(
     rig, proxy, stack, when, is_base58
 ):

@@ -39,6 +39,7 @@ def price_of(call):
 
 
 @pytest.mark.parametrize("refusal", CAP_REFUSALS.values(), ids=CAP_REFUSALS)
+@pytest.mark.accounts
 def test_a_cap_on_the_keys_in_a_request_is_found_once_and_then_kept(rig, proxy, refusal):
     for method in ("getMultipleAccounts", "getSignatureStatuses"):
         proxy.inject(faults.capped(5, refusal), method)
@@ -108,6 +109,7 @@ def test_a_node_that_only_ever_answers_429_raises_the_alarm(rig, proxy):
     assert rig.alarms() == ["rpc_unavailable"]
 
 
+@pytest.mark.accounts
 def test_a_new_worker_signs_little_until_it_knows_how_fast_it_can_send(rig):
     for _ in range(130):
         rig.write()
@@ -172,6 +174,7 @@ def test_a_provider_that_takes_no_v1_gets_v0(rig, proxy, refusal, tries):
     assert query(rig.stack, "SELECT v1_refused_at FROM deployment")[0].v1_refused_at
 
 
+@pytest.mark.accounts
 def test_a_provider_that_refuses_one_logs_commits_holds_back_no_other(rig, proxy, stack):
     def refuse_one(call):
         is_theirs = stack.program.address(shunned) in call.transaction.message.account_keys
