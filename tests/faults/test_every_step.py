@@ -59,6 +59,7 @@ def fail_each_call(rig, proxy, fault, method=None):
     return failed
 
 
+@pytest.mark.both_kinds
 def test_sigkill_between_every_two_steps(rig, stack):
     owners, last_steps, note = None, set(), stack.folder / "last-step"
     for step in count():
@@ -71,4 +72,5 @@ def test_sigkill_between_every_two_steps(rig, stack):
         last_steps.add(note.read_text())
         rig.drain()
         assert rig.lamports_wasted() == 0
-    assert last_steps == {"commit", "put", "request"} and step > 30
+    assert last_steps == {"commit", "put", "request"}
+    assert step > (25 if stack.is_shared else 30)

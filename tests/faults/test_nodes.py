@@ -224,6 +224,7 @@ def test_pointed_at_another_cluster_it_judges_no_transaction_by_what_it_sees_the
     rig.drain()
 
 
+@pytest.mark.accounts
 def test_a_node_that_fails_amid_a_page_is_not_sent_the_rest_and_none_is_signed_twice(rig, proxy):
     rig.context.page.size = 500  # as after a few quick pages
     for _ in range(120):

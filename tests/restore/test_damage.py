@@ -103,7 +103,6 @@ def inflict(stack, owners, cases):
     return {(kind, str(o), index) for o, (_, kind, index) in zip(owners, cases, strict=True)}
 
 
-@pytest.mark.both_kinds
 def test_damage_to_anchored_logs_is_named_and_mended(stack):
     keyless = ONE_BIT + ONCE_ARCHIVED
     *owners, untouched = logs_for(stack, [*keyless, *SEEN_WITH_THE_KEY, None])

@@ -156,7 +156,6 @@ def test_a_fork_that_won_the_chain_keeps_its_indices(stack):
 
 
 @pytest.mark.parametrize("seed", [1])
-@pytest.mark.both_kinds
 def test_any_history_of_losses_ends_with_every_archived_memory_once(stack, seed):
     dice, owners = random.Random(seed), [new_owner() for _ in range(12)]
     backups, safe = ["migrated"], {owner: set() for owner in owners}

@@ -11,6 +11,12 @@ def set_the_scene(rig, owners=None):
     rig.submit(forgotten)
     signature = rig.proxy.heard("sendTransaction")[-1].signature
     rig.proxy.inject(faults.forgetting({signature}), "getSignatureStatuses")
+    if rig.stack.is_shared:  # it has one commit in flight at most, and the next waits for that
+        rig.expire()
+        rig.write(forgotten)
+        rig.write()
+        rig.wait()
+        return owners
     rig.submit(expired, faults.dropped)
     rig.submit(misreported, faults.misreported)
     rig.expire()
