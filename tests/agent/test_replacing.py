@@ -34,6 +34,8 @@ def remember_all(me, contents):
 def test_the_model_is_shown_the_old_fact_however_little_the_words_share(me, llm):
     hobbies = ["chess", "jazz", "knitting", "poetry", "tennis", "origami", "opera", "gardening"]
     ways = ["The user enjoys {}.", "The user's sister dislikes {}.", "A friend teaches {}."]
+    hobbies += ["sailing", "pottery", "hiking", "yoga", "cinema", "golf", "fishing", "skiing"]
+    ways += ["The user read a book on {}.", "The user's father tried {} once."]
     remember_all(me, [*CHANGES.values(), *(way.format(it) for way in ways for it in hobbies)])
     for change, old in CHANGES.items():
         ingest(me, change)

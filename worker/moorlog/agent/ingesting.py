@@ -30,7 +30,7 @@ from moorlog.store.access import Grant
 
 MAX_TURN_CHARACTERS = 32_000
 # The memories that the model may replace. Their size is bounded so that a small context holds them.
-MAX_SHOWN = 20
+MAX_SHOWN = 50
 MAX_SHOWN_CHARACTERS = 8_000
 # How many texts are checked for a fact that is already known. An exact copy ranks high.
 _DUPLICATE_CANDIDATES = 20
@@ -81,7 +81,7 @@ async def ingest(log: Log, llm: Llm, said: Said, idempotency_key: str | None = N
     if (first := await to_thread(turn.stored)) or not said.words:
         return first
     # More are asked for than are shown, since some may be too long.
-    nearest = await to_thread(log.nearest, said.query, 2 * MAX_SHOWN)
+    nearest = await to_thread(log.nearest, said.query, MAX_SHOWN + 10)
     shown = await to_thread(_to_show, nearest)
     if not (facts := await distil(llm, said.words, shown, said.now)):
         return []
