@@ -30,6 +30,7 @@ _TABLES = {
     "erase": "erasure",
     "overhead": "erasure",
     "rotate": "erasure",
+    "packed": "packed",
     "fee": "cost",
     "compute": "cost",
     "memory": "memory",

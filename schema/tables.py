@@ -393,6 +393,37 @@ audited_objects = Table(
     _now("audited_at"),
 )
 
+# A chain of blobs on Walrus, under one master key. Only the newest replica grows.
+replicas = Table(
+    "replicas",
+    schema,
+    Column("id", BigInteger, Identity(always=True), primary_key=True),
+    _required("master_key_id", LargeBinary),
+    _now("begun_at"),
+    Column("caught_up_at", DateTime(timezone=True)),
+    _required("has_lost_blob", Boolean, default="false"),
+)
+
+replica_blobs = Table(
+    "replica_blobs",
+    schema,
+    _key("replica_id", BigInteger, ForeignKey("replicas.id", ondelete="CASCADE")),
+    _key("number", BigInteger),
+    _required("blob_id", Text),
+    _required("digest", LargeBinary),
+    _required("end_epoch", BigInteger),
+    _now("published_at"),
+    _required("is_read_back", Boolean, default="false"),
+)
+
+# The archive's objects whose contents the newest replica has.
+replica_objects = Table(
+    "replica_objects",
+    schema,
+    _key("name", Text),
+    _required("is_read_back", Boolean, default="false"),
+)
+
 # Key files whose sweep is still running, or died before it had noted their places.
 begun_key_files = Table("begun_key_files", schema, _key("name", Text), _now("begun_at"))
 

@@ -124,6 +124,32 @@ tests:
               summary: "packing_failed holds up the archive's upkeep"
               runbook: docs/runbook.md#moorlogupkeepfailing
 
+  - name: Walrus is down until a blob nears its end
+    interval: 1m
+    input_series:
+      - {series: 'moorlog_alarm{cause="walrus_unavailable"}', values: 1x10}
+      - {series: 'moorlog_walrus_lag_seconds', values: 3900x4 11000x5}
+      - {series: 'moorlog_audit_findings{kind="walrus"}', values: 0x4 2x5}
+      - {series: 'moorlog_audit_findings{kind="segment"}', values: 1x10}
+    alert_rule_test:
+      - {alertname: MoorlogAlarm, eval_time: 8m, exp_alerts: []}
+      - {alertname: MoorlogWalrusBehind, eval_time: 2m, exp_alerts: []}
+      - {alertname: MoorlogWalrusExpiring, eval_time: 2m, exp_alerts: []}
+      - alertname: MoorlogWalrusBehind
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "The replica on Walrus is over 3 hours behind"
+              runbook: docs/runbook.md#moorlogwalrusbehind
+      - alertname: MoorlogWalrusExpiring
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "A blob on Walrus ends within three epochs, or is gone"
+              runbook: docs/runbook.md#moorlogwalrusexpiring
+
   - name: one diverged log
     interval: 1m
     input_series:

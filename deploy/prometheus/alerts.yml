@@ -34,7 +34,7 @@ groups:
           runbook: docs/runbook.md#moorlogdatabasedown
 
       - alert: MoorlogAlarm
-        expr: max by (cause) (moorlog_alarm{cause!~"packing_failed"}) == 1
+        expr: max by (cause) (moorlog_alarm{cause!~"packing_failed|walrus_unavailable"}) == 1
         for: 3m
         labels: {severity: critical}
         annotations:
@@ -42,12 +42,26 @@ groups:
           runbook: docs/runbook.md#moorlogalarm
 
       - alert: MoorlogUpkeepFailing
-        expr: max by (cause) (moorlog_alarm{cause=~"packing_failed"}) == 1
+        expr: max by (cause) (moorlog_alarm{cause=~"packing_failed|walrus_unavailable"}) == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.cause }} holds up the archive's upkeep"
           runbook: docs/runbook.md#moorlogupkeepfailing
+
+      - alert: MoorlogWalrusBehind
+        expr: max(moorlog_walrus_lag_seconds) > 3 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The replica on Walrus is over 3 hours behind
+          runbook: docs/runbook.md#moorlogwalrusbehind
+
+      - alert: MoorlogWalrusExpiring
+        expr: max(moorlog_audit_findings{kind="walrus"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A blob on Walrus ends within three epochs, or is gone
+          runbook: docs/runbook.md#moorlogwalrusexpiring
 
       - alert: MoorlogLogDiverged
         expr: max(moorlog_diverged_logs) > 0

@@ -1,4 +1,4 @@
-"""An archive that is signed and packed."""
+"""An archive that is signed, packed, and replicated to Walrus."""
 
 from alembic import op
 
@@ -27,7 +27,34 @@ CREATE TABLE audited_objects (
 );
 """
 
+REPLICAS = """
+CREATE TABLE replicas (
+    id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
+    master_key_id bytea NOT NULL,
+    begun_at timestamptz NOT NULL DEFAULT now(),
+    caught_up_at timestamptz,
+    has_lost_blob boolean NOT NULL DEFAULT false
+);
+
+CREATE TABLE replica_blobs (
+    replica_id bigint REFERENCES replicas ON DELETE CASCADE,
+    number bigint,
+    blob_id text NOT NULL,
+    digest bytea NOT NULL,
+    end_epoch bigint NOT NULL,
+    published_at timestamptz NOT NULL DEFAULT now(),
+    is_read_back boolean NOT NULL DEFAULT false,
+    PRIMARY KEY (replica_id, number)
+);
+
+CREATE TABLE replica_objects (
+    name text PRIMARY KEY,
+    is_read_back boolean NOT NULL DEFAULT false
+);
+"""
+
 
 def upgrade() -> None:
     op.execute(SIGNING)
     op.execute(PACKING)
+    op.execute(REPLICAS)

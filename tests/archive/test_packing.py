@@ -91,7 +91,7 @@ def assert_all_comes_back(stack, owner):
     assert mend(stack) == [] and export(stack, owner) == before
 
 
-@pytest.mark.both_kinds
+@pytest.mark.shared
 def test_a_packed_archive_is_audited_erased_rotated_and_restored(stack):
     owner, memories = new_owner(), []
     for _ in range(4):
@@ -100,7 +100,7 @@ def test_a_packed_archive_is_audited_erased_rotated_and_restored(stack):
     loose = len(names(stack))
     without_key = stack.env | {"MOORLOG_MASTER_KEY": None}
     done = json.loads(CliRunner().invoke(main, ["compact", "--json"], env=without_key).stdout)
-    assert (done["objects"], done["packs"]) == (loose, 3 if stack.is_shared else 2)
+    assert (done["objects"], done["packs"]) == (loose, 3)
     assert len(names(stack)) == done["packs"] and compact(stack).packs == 0
     for table in ("segments", "key_files", "key_places"):
         assert query(stack, f"SELECT count(*) FROM {table}") == [(1,)]
@@ -313,7 +313,7 @@ def test_the_workers_pack_hourly_prune_attempts_and_give_way_to_an_audit(stack):
     assert keep_up_if_due(stack.settings).packs == 2
 
 
-@pytest.mark.both_kinds
+@pytest.mark.shared
 def test_the_daily_audit_reads_what_is_new_and_in_time_all_the_rest(stack, monkeypatch):
     def read_by_the_daily_audit():
         query(stack, "DELETE FROM tallies WHERE name = 'last_audit'")

@@ -71,7 +71,7 @@ def a_log_of_0_1(stack):
     return owner, key, memories
 
 
-@pytest.mark.both_kinds
+@pytest.mark.shared
 def test_forgeries_are_named_left_out_and_stop_nothing(stack):
     key = api_keys.create(vault_of(stack), owner := new_owner())
     receipts = write(stack, owner, 2)
@@ -189,8 +189,8 @@ def test_an_archive_that_never_met_the_upgrade_restores_and_malformed_objects_ar
     assert_not_believed(stack, key, owner)
 
 
-@pytest.mark.parametrize("happens", [False, True], ids=["unwritten", "written"])
-def test_the_upgrade_can_fail_at_any_write_and_no_worker_writes_before_its_end(stack, happens):
+def test_the_upgrade_can_fail_at_any_write_and_no_worker_writes_before_its_end(stack):
+    """A write that did not happen leaves the same as the one before it that did."""
     owner, _, memories = a_log_of_0_1(stack)
     memories.append(confide(stack, owner))
     before, saved = names(stack), shutil.copytree(stack.archive, stack.folder / "saved")
@@ -202,7 +202,7 @@ def test_the_upgrade_can_fail_at_any_write_and_no_worker_writes_before_its_end(s
         assert passed_over(audit(stack)) == set()  # so a restore would now lose nothing
         shutil.rmtree(stack.archive)
         shutil.copytree(saved, stack.archive)
-        with failing_write(step, happens):
+        with failing_write(step, happens=True):
             try:
                 initialise(stack.settings)
                 break

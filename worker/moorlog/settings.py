@@ -83,6 +83,14 @@ def _master_key(text: str) -> bytes:
     return bytes.fromhex(text)
 
 
+def _jwt_secret(text: str) -> bytes:
+    """As a Walrus publisher reads its own."""
+    try:
+        return bytes.fromhex(text[2:]) if text.startswith("0x") else text.encode()
+    except ValueError:
+        raise ValueError("must have only pairs of hex digits after 0x") from None
+
+
 def _key_server(url: str) -> KeyServer:
     return KeyServer.parse(private_url(url))
 
@@ -93,6 +101,7 @@ _PlainKey = Annotated[bytes, _parsed_by(_master_key)]
 _SharedKey = Annotated[Shares, _parsed_by(Shares.load)]
 KeyServers = Annotated[list[KeyServer], _parsed_by(_list_of(_key_server))]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+_BaseUrl = Annotated[HttpUrl, AfterValidator(lambda url: url.rstrip("/"))]
 PrivateUrl = Annotated[str, AfterValidator(private_url)]
 Token = Annotated[str, Field(pattern="^[!-~]+$")]
 PerMinute = Annotated[int, Field(ge=1, le=60_000_000)]
@@ -162,6 +171,27 @@ class ChainSettings(RpcSettings):
 
 class ArchiveSettings(SettingsGroup):
     archive_url: ArchiveUrl
+
+
+class OptionalWalrusSettings(SettingsGroup):
+    """For a command that needs only one of Walrus's services."""
+
+    walrus_publisher_url: _BaseUrl | None = None
+    walrus_aggregator_url: _BaseUrl | None = None
+    walrus_node_url: _BaseUrl | None = None
+    walrus_jwt_secret: Annotated[bytes, _parsed_by(_jwt_secret)] | None = None
+    walrus_epochs: Annotated[int, Field(ge=10, le=53)] = 26
+    walrus_owner: Annotated[str, Field(pattern="^0x[0-9a-fA-F]{64}$")] | None = None
+
+
+class WalrusSettings(OptionalWalrusSettings):
+    @model_validator(mode="after")
+    def _has_all_of_walrus_or_none(self) -> Self:
+        urls = {f"walrus_{each}_url" for each in ("publisher", "aggregator", "node")}
+        given = self.model_fields_set & OptionalWalrusSettings.model_fields.keys()
+        if given and (lacking := sorted(f"MOORLOG_{each.upper()}" for each in urls - given)):
+            raise InputError(f"a replica on Walrus also needs {' and '.join(lacking)}")
+        return self
 
 
 class MetadataSettings(SettingsGroup):
@@ -257,7 +287,7 @@ class SweepSettings(
     claim_timeout: Seconds = 20
 
 
-class WorkerSettings(SweepSettings, BrokerSettings):
+class WorkerSettings(SweepSettings, BrokerSettings, WalrusSettings):
     metrics_url: HttpUrl = "http://127.0.0.1:9464"
 
 

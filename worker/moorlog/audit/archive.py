@@ -131,7 +131,7 @@ class ArchiveReader:
                 return str(error), False
             objects.mark_foreign(self._db, [name], str(error))
             return None, False
-        if contents.replaces and not segments.has(self._db, name):
+        if contents.replaces and self.signed.signing_key and not segments.has(self._db, name):
             for member in contents.replaces:
                 self._rows["replaced"].add(member, name)
         return None, contents.is_old

@@ -155,7 +155,7 @@ def _read_archive(session: Session, archive: Archive, here: Deployment) -> list[
                 corrupt.append(each.name)
             else:
                 _add_parts(rows, zip(parts, numbers, strict=False))
-                if all(one.end == other.start for one, other in pairwise(parts)):
+                if parts and all(one.end == other.start for one, other in pairwise(parts)):
                     spans.append((each.name, parts[0].start, parts[-1].end))
         objects.mark_read(db, ((each.name, None, False) for each in page))
         objects.note_entries(db, spans)

@@ -21,6 +21,7 @@ from moorlog.audit.logs import check_logs
 from moorlog.audit.secret import Secrets, erasure_key_fault
 from moorlog.audit.session import OnProgress, Session, Site, open_session
 from moorlog.audit.tenants import check_tenants
+from moorlog.audit.walrus import WalrusReport, check_walrus
 from moorlog.crypto.labels import Labeller
 from moorlog.errors import MoorlogError
 from moorlog.store import clock, deployment, tallies
@@ -55,6 +56,7 @@ class Report(msgspec.Struct, frozen=True, rename="camel"):
     findings: list[findings.Finding]
     warnings: list[warnings.Risk]
     logs: list[LogReport]
+    walrus: WalrusReport | None
 
 
 def audit(site: Site, on_progress: OnProgress | None = None, *, is_daily: bool = False) -> Report:
@@ -66,7 +68,7 @@ def audit(site: Site, on_progress: OnProgress | None = None, *, is_daily: bool =
             if deployment.read(session.db) not in (None, archive.here):
                 raise MoorlogError("the deployment moved to another registry during the audit")
             objects.note_audited(session.db, is_daily=is_daily)
-        return conclude(session)
+        return conclude(session, check_walrus(session))
 
 
 def examine(
@@ -127,9 +129,11 @@ def _find_deployment(session: Session, archive: Archive) -> Deployment:
     return here
 
 
-def conclude(session: Session) -> Report:
+def conclude(session: Session, walrus: WalrusReport | warnings.Risk | None = None) -> Report:
     """Sum up what was examined, for the caller and for the metrics."""
     db, risks = session.db, list(warnings.risks(session))
+    if isinstance(walrus, warnings.Risk):
+        risks, walrus = [*risks, walrus], None
     with db.begin():
         totals, found = findings.totals(db), findings.count(db)
         report = Report(
@@ -143,6 +147,7 @@ def conclude(session: Session) -> Report:
             findings=list(islice(findings.read(db), _LISTED_FINDINGS)),
             warnings=risks,
             logs=[LogReport(*row) for row in findings.list_logs(db, _LISTED_LOGS)],
+            walrus=walrus,
         )
     with db.begin():
         _record(db, report)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Engine
 
 from moorlog.archive.bucket import Bucket
+from moorlog.archive.walrus.client import Walrus
 from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.crypto.keys import MasterKeys
@@ -27,6 +28,7 @@ class Site:
     program: Program
     master_keys: MasterKeys | None = None
     plain_metadata: Collection[str] = ()
+    walrus: Walrus | None = None
 
 
 @dataclass(frozen=True)

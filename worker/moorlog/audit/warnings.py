@@ -16,7 +16,12 @@ from moorlog.store.scratch import objects
 from moorlog.wording import counted
 
 Kind = Literal[
-    "bucket_expiry", "foreign_object", "payer_low", "program_upgradeable", "unsigned_archive"
+    "bucket_expiry",
+    "foreign_object",
+    "payer_low",
+    "program_upgradeable",
+    "unsigned_archive",
+    "walrus_unchecked",
 ]
 
 _WARN_AT_DAYS = 3

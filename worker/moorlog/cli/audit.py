@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from moorlog.archive.bucket import open_bucket
+from moorlog.archive.walrus.client import open_walrus
 from moorlog.audit.report import Report
 from moorlog.audit.report import audit as run_audit
 from moorlog.audit.session import OnProgress, Site
@@ -21,6 +22,7 @@ from moorlog.settings import (
     DatabaseSettings,
     MetadataSettings,
     OptionalMasterKeySettings,
+    OptionalWalrusSettings,
 )
 from moorlog.wording import counted
 
@@ -29,7 +31,12 @@ _COLOURS = {"anchored": "green", "pending": "yellow", "damaged": "red"}
 
 
 class AuditSettings(
-    DatabaseSettings, ArchiveSettings, ChainSettings, MetadataSettings, OptionalMasterKeySettings
+    DatabaseSettings,
+    ArchiveSettings,
+    ChainSettings,
+    MetadataSettings,
+    OptionalMasterKeySettings,
+    OptionalWalrusSettings,
 ):
     pass
 
@@ -47,6 +54,11 @@ def audit(as_json: bool) -> None:
         print_json(report)
     else:
         console().print(Group(_counts(report), ""))
+        if walrus := report.walrus:
+            click.echo(f"Walrus is in epoch {walrus.epoch}.")
+            for end, number in walrus.blobs_by_end.items():
+                when = f"ending in epoch {end}" if end > walrus.epoch else "gone"
+                click.echo(f"  {counted(number, 'blob')} {when}")
         print_findings(report)
         click.echo(_verdict(report))
     raise SystemExit(0 if report.ok else 1)
@@ -55,9 +67,11 @@ def audit(as_json: bool) -> None:
 @contextmanager
 def open_site(settings: AuditSettings) -> Iterator[Site]:
     engine, bucket = open_database(settings), open_bucket(settings.archive_url)
-    with Gateway.of(settings) as gateway:
+    with Gateway.of(settings) as gateway, open_walrus(settings) as walrus:
         master_keys = settings.open_master_keys() if settings.has_master_key else None
-        yield Site(engine, bucket, gateway, settings.program, master_keys, settings.plain_metadata)
+        yield Site(
+            engine, bucket, gateway, settings.program, master_keys, settings.plain_metadata, walrus
+        )
 
 
 @contextmanager
@@ -95,6 +109,8 @@ def _counts(report: Report) -> RenderableType:
 
 
 def _verdict(report: Report) -> str:
+    if report.finding_counts.keys() == {"walrus"}:
+        return "The replica on Walrus is at risk: run `moorlog compact` with the workers' settings."
     if not report.ok:
         return "Damage was found: run `moorlog restore`."
     depth = "decrypted and rehashed" if report.decrypted else "checked without the master key"

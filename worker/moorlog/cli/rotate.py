@@ -46,7 +46,12 @@ def master_key(as_json: bool) -> None:
             f"{counted(report.key_files, 'key file')}, "
             f"and destroyed {counted(report.data_keys, 'data key')}."
         )
-        click.echo("\n".join(report.problems) or "The previous master key is no longer needed.")
+        verdict = "The previous master key is no longer needed."
+        if report.is_replica_behind:
+            verdict = (
+                "Keep the previous master key while `moorlog status` says that Walrus needs it."
+            )
+        click.echo("\n".join(report.problems) or verdict)
     if report.problems:
         raise MoorlogError("keep the previous master key: run `moorlog restore`, then this again")
 

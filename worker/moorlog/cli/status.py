@@ -108,6 +108,15 @@ def _summary(report: Status) -> Table:
         table.add_row(
             "Ledger", f"{counted(ledger.postgres_count, 'entry')}, {on_chain} on the chain"
         )
+    if head := report.walrus:
+        age = (datetime.now(UTC) - head.published_at).total_seconds()
+        table.add_row("Walrus", f"blob {head.blob_id}, {age:,.0f} s ago")
+        if not head.is_under_current_key:
+            table.add_row("", Text("under the previous master key: keep that for now", "yellow"))
+        elif head.awaits_reencryption:
+            table.add_row("", Text("it lacks what 0.1 stored: run `moorlog reencrypt`", "yellow"))
+        elif not head.is_whole:
+            table.add_row("", Text("it does not lead to the whole archive yet", "yellow"))
     table.add_row("Stalled", f"{report.diverged_logs:,} diverged, {report.damaged_logs:,} damaged")
     table.add_row("Last sweep", "never" if last_sweep is None else f"{last_sweep:,.0f} s ago")
     if report.running:

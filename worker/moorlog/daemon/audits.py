@@ -11,6 +11,7 @@ from celery import Celery
 from sqlalchemy.exc import DBAPIError
 
 from moorlog.anchoring.context import Context
+from moorlog.archive.walrus.client import open_walrus
 from moorlog.audit.report import Report, audit
 from moorlog.audit.session import Site
 from moorlog.daemon.app import schedule
@@ -56,8 +57,9 @@ def audit_if_due(settings: WorkerSettings) -> Report | None:
                 age = clock.now(db).timestamp() - tallies.read(db)["last_audit"].get("", 0)
             if age < settings.audit_interval:
                 return None
-            site = Site(context.engine, context.bucket, context.gateway, context.program)
-            report = audit(site, is_daily=True)
+            with open_walrus(settings) as walrus:
+                parts = context.engine, context.bucket, context.gateway, context.program
+                report = audit(Site(*parts, walrus=walrus), is_daily=True)
     except (MoorlogError, DBAPIError, psycopg.Error) as error:
         log.error("audit_failed", detail=describe_failure(error))
         return None
@@ -65,5 +67,7 @@ def audit_if_due(settings: WorkerSettings) -> Report | None:
         log.error("audit_finding", kind=finding.kind, detail=str(finding))
     for warning in report.warnings:
         log.warning("audit_warning", kind=warning.kind, detail=warning.detail)
+    if ends := report.walrus:
+        log.info("walrus_audited", epoch=ends.epoch, blobs_by_end=ends.blobs_by_end)
     log.info("audited", ok=report.ok, parity=report.parity, findings=report.finding_counts)
     return report

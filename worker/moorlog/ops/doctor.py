@@ -16,6 +16,7 @@ from moorlog.anchoring.cluster import WRONG_KIND, expect_cluster, read_balances
 from moorlog.anchoring.ledger import diverged
 from moorlog.archive import secret
 from moorlog.archive.bucket import open_bucket
+from moorlog.archive.walrus.client import open_walrus
 from moorlog.chain import reading
 from moorlog.chain.errors import ChainError
 from moorlog.chain.gateway import Gateway
@@ -35,6 +36,7 @@ from moorlog.settings import (
     OptionalMasterKeySettings,
     PayerSettings,
     RpcSettings,
+    WalrusSettings,
 )
 from moorlog.store import alarms, deployment, keys
 from moorlog.store.database import connect, describe_failure
@@ -288,6 +290,17 @@ def _archive(parts: _Parts) -> str:
         secret.open_archive(db, bucket)
     bucket.put(secret.NAME, file)  # takes the right to write, yet leaves the object as it is
     return "this database's, and writable"
+
+
+@_check("Correct the MOORLOG_WALRUS_* settings, or name other services.")
+def _walrus(parts: _Parts) -> str:
+    """The publisher is left alone, since all that it does costs money."""
+    with open_walrus(WalrusSettings.of(parts.variables)) as walrus:
+        if walrus is None:
+            return "no replica is set up here"
+        epoch = walrus.epoch()
+        walrus.check_aggregator()
+    return f"the storage node is in epoch {epoch}, and the aggregator answers"
 
 
 @_check("Start or unseal the server, or give it a new token. If its key is lost, split again.")

@@ -20,7 +20,7 @@ from sqlalchemy.exc import DBAPIError
 
 from moorlog.anchoring.finalize import LATENCY_BOUNDS
 from moorlog.chain.errors import ERROR_KINDS
-from moorlog.store import alarms, attempts, backlog, orders, tallies
+from moorlog.store import alarms, attempts, backlog, clock, orders, replicas, tallies
 from moorlog.store.database import connect
 from moorlog.store.ledger import commits
 
@@ -61,6 +61,9 @@ def measure(db: Connection) -> Iterator[Metric]:
     def each_of(name: str, labels: tuple[str, ...]) -> dict[str, float]:
         return {label: tally[name].get(label, 0) for label in labels}
 
+    caught_up, head = total("last_replication"), replicas.head(db)
+    walrus_lag = caught_up and clock.now(db).timestamp() - caught_up
+    newest_blob = {head.blob_id: 1.0} if head else {}
     by_state = backlog.open_batches(db) | {"finalized": total("finalized_batches")}
     is_raised = {name: float(name in raised) for name in get_args(alarms.Name)}
     outcomes = each_of("transactions", get_args(attempts.Outcome))
@@ -74,6 +77,8 @@ def measure(db: Connection) -> Iterator[Metric]:
         gauge("damaged_logs", "Logs stalled by a row that changed.", stalled["damaged"]),
         gauge("batches", "Batches in each state.", by_state, "state"),
         gauge("ledger_entries", "Entries in the shared ledger.", commits.tip(db).size),
+        gauge("walrus_lag_seconds", "Since the replica last caught up.", walrus_lag),
+        gauge("walrus_blob", "1 for the newest blob.", newest_blob, "blob"),
         gauge("alarm", "1 while this alarm is raised.", is_raised, "cause"),
         gauge("last_sweep_timestamp_seconds", "When a sweep last ended.", total("last_sweep")),
         gauge("payer_balance_lamports", "As of the last sweep.", tally["payer_balance"], "payer"),

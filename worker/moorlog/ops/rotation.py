@@ -28,7 +28,7 @@ from moorlog.crypto.hashes import owner_of
 from moorlog.errors import DamageError, InputError, MoorlogError
 from moorlog.ops.reencryption import reencrypt
 from moorlog.ops.rekeying import Rekeying
-from moorlog.store import keys, rewriting, users
+from moorlog.store import keys, replicas, rewriting, users
 
 Held = TypeVar("Held", MemoryKey, rewriting.HeldKey)
 
@@ -37,6 +37,7 @@ class Rotated(msgspec.Struct, rename="camel"):
     memories: int = 0  # whose keys were wrapped anew
     data_keys: int = 0  # that were destroyed
     key_files: int = 0
+    is_replica_behind: bool = False  # the one on Walrus, which still needs the previous key
     # What could not be done. While there is any, the previous master key must be kept.
     problems: list[str] = []
 
@@ -62,6 +63,10 @@ def rotate_master_key(work: Rekeying) -> Rotated:
                 work.complain("a memory still depends on a retired data key")
     if not work.problems:
         _rewrite_key_files(work, "Destroying the old keys", _drop_retired_keys)
+    with work.step() as db:
+        report.is_replica_behind = bool(
+            (head := replicas.head(db)) and not head.is_under_current_key
+        )
     return report
 
 

@@ -17,7 +17,7 @@ from moorlog.crypto.hashes import owner_of, user_id_of
 from moorlog.errors import MoorlogError, NoLogError
 from moorlog.ops.presence import Presence, read_presence
 from moorlog.proof.tree import Tip
-from moorlog.store import alarms, backlog, logs, orders, progress, tallies, tiles, users
+from moorlog.store import alarms, backlog, logs, orders, progress, replicas, tallies, tiles, users
 from moorlog.store.ledger import commits, entries, state
 from moorlog.wording import counted
 
@@ -64,6 +64,7 @@ class Status(msgspec.Struct, rename="camel"):
     logs: list[LogStatus]
     ledger: LedgerStatus | None  # None in a registry of accounts
     pending_erasures: int = 0  # those that have not reached the archive yet
+    walrus: replicas.Head | None = None  # the blob that a restore from Walrus starts from
     running: Presence | None = None  # unknown without the broker
 
     @property
@@ -147,6 +148,7 @@ def _from_postgres(db: Connection, listed: list[UUID]) -> Status:
         problems=problems,
         logs=read_logs(db, listed),
         pending_erasures=erasures.erasures,
+        walrus=replicas.head(db),
         ledger=LedgerStatus(commits.tip(db).size) if state.exists(db) else None,
     )
 

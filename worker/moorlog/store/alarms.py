@@ -14,12 +14,13 @@ Name = Literal[
     "packing_failed",
     "payer_empty",
     "rpc_unavailable",
+    "walrus_unavailable",
     "wrong_authority",
     "wrong_cluster",
 ]
 
 # Every other one holds up the anchoring.
-OF_UPKEEP: tuple[Name, ...] = ("packing_failed",)
+OF_UPKEEP: tuple[Name, ...] = "packing_failed", "walrus_unavailable"
 
 _LONGEST_BACKOFF = 15
 

@@ -122,6 +122,11 @@ def provide(
     return held | new
 
 
+def has_retired(db: Connection) -> bool:
+    """Whether a rotation is under way."""
+    return bool(run(db, f"SELECT EXISTS (SELECT FROM data_keys WHERE {IS_RETIRED})").scalar())
+
+
 def retired_ids(db: Connection, user_ids: Collection[UUID]) -> set[int]:
     sql = (
         f"SELECT id FROM data_keys WHERE user_id = ANY(CAST(:user_ids AS uuid[])) AND {IS_RETIRED}"

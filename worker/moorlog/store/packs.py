@@ -19,6 +19,7 @@ class Kind(NamedTuple):
     """Only objects of one kind are packed together."""
 
     is_old: bool
+    is_on_walrus: bool | None  # None if it was never sent, and False until it is read back
 
 
 def keep_from_packing(db: Connection) -> None:
@@ -49,9 +50,10 @@ def kinds(db: Connection, names: Collection[str], *, even_unknown: bool) -> dict
     rows = run(
         db,
         """
-        SELECT name, is_old IS TRUE
+        SELECT name, is_old IS TRUE, is_read_back
         FROM unnest(CAST(:names AS text[])) name
         LEFT JOIN segments s USING (name) LEFT JOIN key_files k USING (name)
+        LEFT JOIN replica_objects USING (name)
         WHERE (:even_unknown OR s.name IS NOT NULL OR k.name IS NOT NULL)
           AND name NOT IN (SELECT name FROM begun_key_files)
         """,
@@ -64,6 +66,16 @@ def kinds(db: Connection, names: Collection[str], *, even_unknown: bool) -> dict
 def replace(db: Connection, names: Collection[str], pack: str, *, is_old: bool) -> None:
     """Merge the rows of these objects into the pack's."""
     given = {"names": list(names), "pack": pack}
+    run(
+        db,
+        f"""
+        WITH gone AS (DELETE FROM replica_objects WHERE name = {_NAMES} RETURNING is_read_back)
+        INSERT INTO replica_objects (name, is_read_back) SELECT :pack, bool_and(is_read_back)
+        FROM gone HAVING count(*) = :count ON CONFLICT DO NOTHING
+        """,
+        count=len(names),
+        **given,
+    )
     if pack.startswith("segments"):
         run(
             db,

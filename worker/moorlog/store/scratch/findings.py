@@ -30,6 +30,7 @@ Kind = Literal[
     "tenant",
     "unarchived",
     "unerased",
+    "walrus",
 ]
 
 ABOUT_ROWS = ("altered", "memory_key", "metadata", "missing", "swapped")

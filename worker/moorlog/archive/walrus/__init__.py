@@ -1,0 +1,1 @@
+"""The optional replica of the archive on Walrus."""
