@@ -1,6 +1,11 @@
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
 import pytest
 
 from moorlog.archive import bucket as buckets
+from moorlog.archive import s3_client
 from moorlog.archive.bucket import open_bucket
 from moorlog.dev.folder import free_port
 from moorlog.errors import ArchiveError
@@ -31,6 +36,19 @@ def test_an_object_stays_as_first_written_unless_it_is_replaced(url):
     assert [each.name for each in before - set(bucket.listing("keys"))] == ["keys/a/1"]
     bucket.delete("keys/a/1", "keys/b/2", "keys/never/there")
     assert list(bucket.listing("keys")) == []
+
+
+def test_a_name_with_a_control_character_hides_no_other_object(url):
+    bucket, address = open_bucket(url), urlsplit(url)
+    bucket.create()
+    for name in ("keys/a", "keys/z"):
+        bucket.put(name, b"ours")
+    before = set(bucket.listing("keys"))
+    if address.scheme == "s3":
+        s3_client.connect().put_object(Bucket=address.netloc, Key=f"{address.path[1:]}/keys/m\tm")
+    else:
+        (Path(url2pathname(address.path)) / "keys/m\tm").touch()
+    assert sorted(bucket.listing("keys")) == sorted(before) and len(before) == 2
 
 
 def test_a_refusal_is_an_error_and_not_an_absent_object(s3_url, monkeypatch):

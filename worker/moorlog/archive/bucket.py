@@ -84,7 +84,18 @@ class _S3Bucket:
             self._store.delete(names)
 
     def listing(self, folder: str) -> Iterator[Listed]:
-        return _listing(self._store, folder)
+        last = ""
+        with _reported():
+            try:
+                for page in self._store.list(folder, chunk_size=1000):
+                    for each in page:
+                        version = each["e_tag"] or each["last_modified"].isoformat()
+                        yield Listed(last := each["path"], each["size"], version)
+            except exceptions.InvalidPathError:
+                # obstore gives up at a name like "a\tb", which anyone who can write here can add.
+                from moorlog.archive.s3_client import list_plain_names
+
+                yield from map(Listed._make, list_plain_names(self._store, folder, after=last))
 
     def harmful_rules(self) -> dict[str, str]:
         from moorlog.archive.lifecycle import harmful_rules  # it loads botocore, which is slow
@@ -129,7 +140,14 @@ class _Folder:
                 _flush(folder)
 
     def listing(self, folder: str) -> Iterator[Listed]:
-        return _listing(store, folder) if (store := self._open()) else iter(())
+        with _reported(), suppress(FileNotFoundError, NotADirectoryError):
+            for entry in list(os.scandir(self._root / folder)):
+                if entry.is_dir():
+                    yield from self.listing(f"{folder}/{entry.name}".lstrip("/"))
+                elif entry.name.isprintable() and folder.isprintable():
+                    with suppress(FileNotFoundError):  # it may just have been packed
+                        file, name = entry.stat(), f"{folder}/{entry.name}".lstrip("/")
+                        yield Listed(name, file.st_size, f"{file.st_ino}-{file.st_mtime_ns}")
 
     def harmful_rules(self) -> dict[str, str]:
         return {}
@@ -143,14 +161,6 @@ def _get(store: ObjectStore, name: str) -> bytes | None:
     with _reported(), suppress(FileNotFoundError):
         return store.get(name).bytes().to_bytes()
     return None
-
-
-def _listing(store: ObjectStore, folder: str) -> Iterator[Listed]:
-    with _reported():
-        for page in store.list(folder, chunk_size=1000):
-            for each in page:
-                version = each["e_tag"] or each["last_modified"].isoformat()
-                yield Listed(each["path"], each["size"], version)
 
 
 def _flush(path: Path) -> Path:

@@ -1,14 +1,12 @@
 """An S3 bucket's lifecycle rules. obstore has no call for them."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-from botocore.session import Session
 from obstore.store import S3Store
 
+from moorlog.archive import s3_client
 from moorlog.archive.formats import CLAIM_NAME, ERASURE_KEY_NAME, SECRET_NAME, VOUCHED_NAME
 from moorlog.archive.objects import FOLDERS
 from moorlog.errors import ArchiveError
@@ -20,12 +18,7 @@ _READABLE_AT_ONCE = {"STANDARD", "STANDARD_IA", "ONEZONE_IA", "INTELLIGENT_TIERI
 
 def harmful_rules(store: S3Store) -> dict[str, str]:
     try:
-        client = Session().create_client(
-            "s3",
-            region_name=os.environ.get("AWS_REGION"),
-            endpoint_url=os.environ.get("AWS_ENDPOINT"),  # botocore knows only AWS_ENDPOINT_URL
-            config=Config(connect_timeout=5, read_timeout=10, retries={"total_max_attempts": 2}),
-        )
+        client = s3_client.connect()
         rules = client.get_bucket_lifecycle_configuration(Bucket=store.config["bucket"])
     except ClientError as error:
         if (code := error.response["Error"].get("Code")) == "NoSuchLifecycleConfiguration":
@@ -34,7 +27,7 @@ def harmful_rules(store: S3Store) -> dict[str, str]:
     except BotoCoreError as error:
         reason = type(error).__name__
         raise ArchiveError(f"the bucket's lifecycle rules can't be read: {reason}") from None
-    root = f"{store.prefix}/" if store.prefix else ""
+    root = s3_client.root_of(store)
     return {
         rule.get("ID", f"number {number}"): harm
         for number, rule in enumerate(rules.get("Rules", []), 1)
