@@ -49,10 +49,10 @@ def paragraphs(folder: Path) -> dict[str, Trial]:
     return trials
 
 
-def everyday(is_held_out: bool) -> list[Trial]:
-    """Model-written and model-labelled. Those held out had no part in setting the floors."""
+def everyday(is_later: bool) -> list[Trial]:
+    """Model-written and model-labelled. The later sets had no part in setting the floors."""
     logs = msgspec.json.decode(Path(__file__).with_name("everyday.json").read_bytes())
-    return [_facts(each) for each in logs if each["isHeldOut"] == is_held_out]
+    return [_facts(each) for each in logs if each["isLater"] == is_later]
 
 
 def _facts(log: dict[str, Any]) -> Trial:

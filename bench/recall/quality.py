@@ -77,8 +77,8 @@ def measure(setting: Setting) -> Iterator[Row]:
 
         name = "Everyday hit@3, with unrelated messages that hit: the first set"
         yield asker.everyday(name, data.everyday(False)[:1])
-        for is_held_out, use in (False, "all that set the floors"), (True, "held out"):
-            trials = data.everyday(is_held_out)
+        for is_later, use in (False, "all that set the floors"), (True, "later sets"):
+            trials = data.everyday(is_later)
             english = [trial for trial in trials if trial.language == "en"]
             others = [trial for trial in trials if trial.language != "en"]
             yield asker.everyday(f"The same, {use}: en", english)

@@ -45,6 +45,13 @@ def test_a_fact_is_found_by_a_question_that_shares_no_word_with_it(log):
     assert log.recall("When should we deploy?")[0] == rule
 
 
+def test_a_fact_that_is_close_to_every_question_does_not_come_first(log, new_ranker, models):
+    log.fill(["Is a self-employed plumber.", "I have things to do.", "Rides a Vespa."])
+    uncorrected, question = new_ranker(typical=0 * models.typical), "What vehicle do I have?"
+    assert log.recall(question, by=uncorrected)[0] == "I have things to do."
+    assert log.recall(question)[0] == "Rides a Vespa."
+
+
 def test_hits_come_best_first_with_scores_from_0_to_1(log):
     log.fill(["Releases need two approvals.", *FACTS, "Never ship on Fridays"])
     hits = log.page("Can we ship this Friday?").hits
@@ -63,7 +70,7 @@ def test_the_floor_can_be_set_and_a_literal_match_passes_any(log, new_ranker):
 
 def test_a_weaker_match_is_a_hit_only_beside_one_that_reaches_the_floor(log, new_ranker, models):
     question, facts = "Which fruit is ripe?", ["Likes pears.", "Bananas are yellow now."]
-    asked = Question(models, question, Selection(), models.floor).vectors
+    asked = Question(models, question, Selection(), models.floor).vectors[0]
     low, high = models.calibration.likeness(np.vecdot(models.embedder.embed(facts), asked))
     assert high - low > 0.1
     near, far = (new_ranker(floor=Floor(low + gap)) for gap in (0.06, 0.1))

@@ -52,22 +52,22 @@ class Turns:
         until = np.minimum.accumulate(np.where(asks, rows, np.inf)[::-1])[::-1] - rows
         follows, precedes = since <= _REACH, until <= _REACH
         is_turn = (since <= _NEAR) | follows & precedes | (speakers != 0) & (follows | precedes)
-        self._is_turn: Mask = is_turn & is_eligible
+        self.is_turn: Mask = is_turn & is_eligible
         self._asks, self._speakers = asks, speakers
         self._brevity = np.log((_FULL_LENGTH + 1) / (lengths.clip(max=_FULL_LENGTH) + 1))
 
     def best_nearby(self, scores: Scores) -> Scores:
         """Each turn's best among itself and the turns near it. Other memories keep their own."""
-        heard = np.where(self._is_turn, scores, -np.inf)
+        heard = np.where(self.is_turn, scores, -np.inf)
         for _ in range(_NEAR):
             heard = _spread(heard, 1)
-        return np.where(self._is_turn, heard, scores)
+        return np.where(self.is_turn, heard, scores)
 
     def shared(self, scores: Scores) -> Scores:
         return scores + _SHARED * (self.best_nearby(scores) - scores)
 
     def gain(self, matches: Matches, terms: Terms) -> Scores:
-        is_turn = self._is_turn
+        is_turn = self.is_turn
         if not is_turn.any():
             return np.zeros(len(is_turn))
         covered = np.zeros(len(is_turn))

@@ -13,7 +13,7 @@ import regex
 from moorlog.errors import UnavailableError
 from moorlog.recall.ranking.bert import MAX_CHARACTERS, Bert, fetch
 from moorlog.recall.ranking.converting import Floats, Weights
-from moorlog.recall.ranking.examples import PREDICATES
+from moorlog.recall.ranking.examples import PERSONAL, PREDICATES
 from moorlog.recall.ranking.floor import Calibration, Floor, FloorByKind
 from moorlog.settings import RecallSettings
 
@@ -91,8 +91,10 @@ class Models:
     reranker: Reranker | None
     calibration: Calibration
     floor: Floor
-    # The direction that is taken out of a question's vector, or zeros.
+    # The direction that is taken out of a question's vector, and the mean vector of questions about
+    # the user. Both are zero unless the model dwells on the user.
     ignored: Floats
+    typical: Floats
 
     @classmethod
     def load(cls, settings: RecallSettings) -> Self:
@@ -111,8 +113,10 @@ class Models:
         reranker = None
         if reranker_name is not None:
             reranker = _load(Reranker, reranker_name, "MOORLOG_RERANKER_MODEL")
-        ignored = _the_user(embedder) if known.dwells_on_user else np.zeros(embedder.width, "f")
-        return cls(embedder, reranker, known, floor, ignored)
+        ignored = typical = np.zeros(embedder.width, np.float32)
+        if known.dwells_on_user:
+            ignored, typical = _the_user(embedder), embedder.embed(PERSONAL).mean(axis=0)
+        return cls(embedder, reranker, known, floor, ignored, typical)
 
 
 def _the_user(embedder: Embedder) -> Floats:

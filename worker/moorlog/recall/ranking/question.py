@@ -27,7 +27,9 @@ class Question:
         self.floor = floor
         texts = parts_of(query)
         whole, ignored = models.embedder.embed(texts), models.ignored
-        self.vectors: Floats = whole - np.outer(np.vecdot(whole, ignored), ignored)
+        asked = np.vstack([whole, models.typical])
+        # One for each part, and last that of a typical question.
+        self.vectors: Floats = asked - np.outer(np.vecdot(asked, ignored), ignored)
         self.parts = [
             Part(text, terms_asked(fold(text)), floor.of(text, vector))
             for text, vector in zip(texts, whole, strict=True)

@@ -19,6 +19,8 @@ K1, B = 0.9, 0.4
 _WORDS_IN_SCORE = 0.75
 _WORDS_IN_RELEVANCE = 0.25
 _LITERAL_BONUS = 0.25
+# Some facts are close to any question about the user. This much of that is not counted.
+_BLANDNESS = 0.5
 _VERDICT_IN_SCORE = 0.7
 # The most terms of a question that are looked for in the turns around a turn.
 _CONTEXT_TERMS = 16
@@ -59,6 +61,7 @@ class Scored:
         self._is_eligible, self._is_literal = log.is_eligible[space], log.is_literal[space]
         lengths = self._best(self._lengths)
         self._turns = Turns(log.asks[space], log.speakers[space], lengths, self._is_eligible)
+        self._blandness = self._blandness_of(question)
 
         by_part = [self._score(question, number) for number in range(len(question.parts))]
         self._own, scores, is_hit = map(np.array, zip(*by_part, strict=True))
@@ -94,7 +97,7 @@ class Scored:
         # Where either side has no vector, the cosine is exactly zero, and words must do alone.
         meaning = np.where(cosines == 0, 0, question.likeness(cosines)).astype(np.float64)
         relevance = np.where(cosines == 0, np.sqrt(words), meaning + _WORDS_IN_RELEVANCE * words)
-        own = meaning + _WORDS_IN_SCORE * words
+        own = meaning + _WORDS_IN_SCORE * words - _BLANDNESS * self._blandness * (cosines != 0)
 
         matches = Matches(
             self._best(own), self._best(meaning), self._best(words), self._by_term(weights)
@@ -102,6 +105,16 @@ class Scored:
         scores = matches.own + self._turns.gain(matches, part.terms)
         is_hit = self._passing(self._best(relevance), question.floor, part.floor)
         return own, scores + _LITERAL_BONUS * self._is_literal, is_hit
+
+    def _blandness_of(self, question: Question) -> Scores:
+        """How much closer than the others each passage is to a typical question. None for turns."""
+        typical = self._cosines[:, -1]
+        is_counted = (typical != 0) & ~self._turns.is_turn[self._rows]
+        blandness = np.zeros(len(typical))
+        if is_counted.any():
+            likeness = question.likeness(typical[is_counted])
+            blandness[is_counted] = likeness - likeness.mean()
+        return blandness
 
     def _passing(self, relevance: Scores, rule: Floor, floor: float) -> Mask:
         is_hit = self._is_literal
