@@ -73,6 +73,21 @@ def test_it_lists_what_was_superseded_or_erased_and_by_what(export, verify, monk
     assert f"superseded by memory 7 ({LOG[7]['id']}), which is not anchored yet\n" in text
 
 
+def test_a_memory_is_listed_as_erased_even_if_the_file_has_its_words(export, verify):
+    def erased(*more):
+        lines = World("accounts").commit({ME: [*LOG, *more]}).views()
+        listed = verify([export[0], *lines], "--json")["erased"]
+        return {each["leafIndex"]: each["byIndex"] for each in listed}
+
+    def record(before):
+        return memory("Erasure record.", moorlog={"erasesBefore": before})
+
+    assert erased() == {3: 6}
+    assert erased(record(8), memory("new")) == dict.fromkeys([0, 1, 2, 4, 5, 7], 8) | {3: 6}
+    assert erased(record(2)) == {3: 6}  # as a restore may have moved it
+    assert erased(memory("no record", moorlog={"erasesBefore": 8})) == {3: 6}
+
+
 def test_a_doctored_file_is_refused(world, export, verify):
     def renumbered(lines):
         return [export[0], *(each | {"leafIndex": at} for at, each in enumerate(lines))]
