@@ -187,8 +187,14 @@ def test_an_export_with_erasures_is_imported_without_them(api, log):
     assert load(log.caller.owner, before) == 0  # an older export brings nothing back
 
     load(other := new_owner(), before)
-    with pytest.raises(InputError, match=r"line 4: this memory was erased.*moorlog erase"):
-        load(other, exported())
+    only_the_record, as_a_race_left_it = exported()[-1:], [*before, exported()[-1]]
+    for owner, lines, line in [
+        (other, exported(), 4),
+        (other, only_the_record, 1),
+        (new_owner(), as_a_race_left_it, 6),
+    ]:
+        with pytest.raises(InputError, match=rf"line {line}: memory {rome.id} .*moorlog erase"):
+            load(owner, lines)
 
 
 def test_the_command_asks_first_on_a_terminal(api, log):

@@ -20,6 +20,8 @@ from moorlog.errors import DamageError
 from moorlog.memory.files import Record
 from moorlog.memory.spool import Item, Spool
 from moorlog.memory.vault import Vault
+from moorlog.proof.erasure import RECORD_TEXT, Erasure
+from moorlog.proof.leaf import MEMORY_ID
 from moorlog.proof.strict_json import parse_stored
 from moorlog.store import imports, keys
 from moorlog.store.planning import prefer_indexes
@@ -83,6 +85,9 @@ class Matcher:
         if exported := record.exported:
             if exported.superseded_by:
                 self._add_id(owner, exported.superseded_by, _AFTER_THE_FILE, _Kind.SUPERSEDED_BY)
+            if content == RECORD_TEXT and (erasure := Erasure.of(parse_stored(metadata.decode()))):
+                for each in filter(MEMORY_ID.fullmatch, erasure.ids):
+                    self.add_erased(owner, bytes.fromhex(each), place, record.line)
             self._add_id(owner, leaf := record.draft.leaf(exported.salt), place, _Kind.EXPORTED)
             return leaf
         self._lengths.update(ciphertext_lengths(len(encoded := content.encode()), len(metadata)))
@@ -127,8 +132,9 @@ class Matcher:
             elif mark.kind in (_Kind.STORED_ERASED, _Kind.ERASED):
                 if (stored or seen) and not is_erased:
                     refusal = (
-                        f"line {mark.line}: this memory was erased, but the log or an earlier "
-                        "line still holds it; run `moorlog erase`, or take that line out"
+                        f"line {mark.line}: memory {mark.subject[Pubkey.LENGTH :].hex()} is given "
+                        "as erased, but the log or an earlier line still holds it; run `moorlog "
+                        "erase`, or take the earlier line out"
                     )
                     yield Verdict(_owner(mark), mark.place, refusal, is_of_erased=True)
                 is_erased = True
