@@ -2,6 +2,7 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from hashlib import sha256
 
 import pytest
 
@@ -12,7 +13,7 @@ from moorlog.settings import LlmSettings
 from tests.support.agent import ingest, learned, stored
 from tests.support.api import Api, scripted_server
 from tests.support.llm import API_KEY, Raw, facts, said_in, shown_in
-from tests.support.logs import query
+from tests.support.logs import query, vault_of
 
 LOVE, HATE = "The user loves coffee.", "The user hates coffee."
 
@@ -144,6 +145,11 @@ def test_a_repeated_key_neither_serves_nor_stores_a_fact_erased_since(api, llm, 
             log.ingest(turn, idempotency_key="turn-1")
     assert "coffee" not in str(raised.value) and len(llm.requests) == 1
     assert stored(me, live=True) == [cat.content] * (erased == "one")
+
+    # The master key and the fact that is left confirm a guess at the turn only with the call's key.
+    salt, words = bytes.fromhex(cat.salt), prompts.json_line([turn[0]["content"]]).encode()
+    checked = salt[:12] + sha256(b"turn-1").digest() + words
+    assert vault_of(api.stack).secret.digest("ingest check", checked).startswith(salt[12:])
 
 
 def test_an_echo_of_a_memory_erased_while_the_model_thought_is_not_stored(api, llm):

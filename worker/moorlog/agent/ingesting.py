@@ -4,6 +4,7 @@ import os
 from asyncio import to_thread
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import NamedTuple, Self
 
 from solders.pubkey import Pubkey
@@ -101,16 +102,17 @@ def _to_show(nearest: list[Hit]) -> list[Hit]:
 class _Turn:
     """The writes of one call.
 
-    A salt ends in a check of its random start and the call's words. So a stored fact shows which
-    words it came from, and nothing does once it is erased.
+    A salt ends in a check of its random start, the call's key and its words, by which a repeat is
+    recognised. The key is not stored, so a fact that outlives an erased one of the same call can't
+    confirm a guess at those words.
     """
 
     def __init__(self, log: Log, said: Said, idempotency_key: str | None) -> None:
         self._log, self._vault, self._owner = log, log.vault, log.owner
         self._user_id = user_id_of(log.owner)
-        self._words = prompts.json_line(said.words).encode()
         self._occurred_at = said.now if said.is_time_given else None
         key = os.urandom(32) if idempotency_key is None else idempotency_key.encode()
+        self._call = sha256(key).digest() + prompts.json_line(said.words).encode()
         self._keys = [
             log.vault.secret.digest("ingest key", bytes(log.owner) + bytes([place]) + key)
             for place in range(MAX_FACTS)
@@ -179,4 +181,4 @@ class _Turn:
         return Envelope.encrypt(draft, salt, key, labels, request_key)
 
     def _salt(self, start: bytes) -> bytes:
-        return (start + self._vault.secret.digest("ingest check", start + self._words))[:SALT_SIZE]
+        return (start + self._vault.secret.digest("ingest check", start + self._call))[:SALT_SIZE]
