@@ -65,6 +65,7 @@ def _quickly(monkeypatch, tmp_path):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     monkeypatch.setattr("moorlog.client.ledger_source.Http", lambda url, *_: Http(url, None, 0))
+    monkeypatch.setattr("moorlog.client.ledger_source._CATCH_UP_PAUSES", (0, 0))
 
 
 @pytest.fixture

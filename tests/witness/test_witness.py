@@ -173,13 +173,14 @@ def test_withheld_entries_raise_an_alarm_until_they_are_served(operator):
         lambda page: (200, changed(page, "entries.0.consistency", ["no hash"])),
         lambda page: (200, {"entries": ["x" * 9_000_000]}),
         lambda page: (404, {}),
-        lambda page: None,
+        *(outages := [lambda page: (500, {}), lambda page: None]),
     ]:
         operator.meddle = meddle
         report = operator.witness()
         assert (report["replayed"], report["findings"], bool(report["withheld"])) == (13, {}, True)
         (path,) = report["evidence"]
-        assert operator.verify(path, "--ledger-url", operator.url)["verdict"] == "confirmed"
+        verdict = operator.verify(path, "--ledger-url", operator.url)["verdict"]
+        assert verdict == ("unknown" if meddle in outages else "confirmed")
     assert operator.verify(path)["verdict"] == "unknown"
 
     # A download that ends early leaves false entries behind, to be found out by the next.
@@ -190,6 +191,13 @@ def test_withheld_entries_raise_an_alarm_until_they_are_served(operator):
     assert operator.verify(path, "--ledger-url", operator.url)["verdict"] == "false"
     report = operator.witness()
     assert (report["replayed"], report["withheld"], report["evidence"]) == (26, None, [])
+
+
+def test_a_source_that_is_a_moment_behind_raises_no_alarm(operator):
+    begin(operator)
+    behind = iter([{"entries": [], "next": None}])
+    operator.meddle = lambda page: (200, next(behind, page))
+    assert operator.witness()["withheld"] is None
 
 
 def test_it_serves_its_copy_and_its_metrics(operator):
@@ -211,7 +219,6 @@ def test_it_serves_its_copy_and_its_metrics(operator):
         page = http.get(f"{url}/v1/ledger?from=300&limit=2").json()
         second = {"entry": ledger.entries[301].hex(), "consistency": hexed(ledger.proofs[301])}
         assert (page["entries"][1], page["next"]) == (second, 302)
-        assert http.get(f"{url}/v1/ledger?from=305").json() == {"entries": [], "next": None}
         for old, new in (0, 5), (1, 305), (256, 301), (257, 305), (305, 305):
             proof = http.get(f"{url}/v1/ledger/consistency?from={old}&to={new}").json()["proof"]
             assert proof == hexed(rfc9162.consistency_proof(old, ledger.leaves(new)))
@@ -219,6 +226,9 @@ def test_it_serves_its_copy_and_its_metrics(operator):
             assert http.get(f"{url}/v1/ledger{query}").status_code == 400
         assert not hurry.is_set()
         assert http.get(f"{url}/v1/ledger/consistency?from=1&to=306").status_code == 503
+        assert hurry.is_set()
+        hurry.clear()
+        assert http.get(f"{url}/v1/ledger?from=305").json() == {"entries": [], "next": None}
         assert hurry.is_set()
 
         assert "another witness" in operator.run("witness", "--url", url, "--dir", folder).stderr

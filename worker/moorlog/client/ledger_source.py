@@ -24,8 +24,14 @@ T = TypeVar("T")
 Served = tuple[bytes, bytes]
 
 _TIMEOUT = 30
+# Before each request for a page that the server does not have yet.
+_CATCH_UP_PAUSES = (0.0, 0.5, 1.0, 2.0)
 # A full page, with the longest proofs that there can be, takes under 5 MB.
 _MOST_BYTES = 8 * 1024 * 1024
+
+
+class WithheldError(ApiError):
+    """The server answered, but not with the entries that were asked for."""
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -55,14 +61,11 @@ class LedgerSource:
     def pages(self, start: int, end: int) -> Iterator[list[Served]]:
         """The entries `[start, end)`. Raises `ApiError` at the first that is not served."""
         while start < end:
-            limit = min(end - start, MAX_PAGE_ENTRIES)
-            page = self._ask(_Page, f"/v1/ledger?from={start}&limit={limit}").entries[:limit]
-            if not page:
-                raise ApiError(f"the server has no entry {start}")
+            page = self._page(start, min(end - start, MAX_PAGE_ENTRIES))
             try:
                 served = list(map(_decode, page))
             except ValueError:
-                raise ApiError("the server's answer is not a page of the ledger") from None
+                raise WithheldError("the server's answer is not a page of the ledger") from None
             yield served
             start += len(page)
 
@@ -70,12 +73,20 @@ class LedgerSource:
         path = f"/v1/ledger/consistency?from={old_size}&to={new_size}"
         return from_hex(self._ask(Consistency, path).proof)
 
+    def _page(self, start: int, limit: int) -> list[_Entry]:
+        """A witness's copy may be a commit behind the chain. Being asked makes it catch up."""
+        for pause in _CATCH_UP_PAUSES:
+            time.sleep(pause)
+            if page := self._ask(_Page, f"/v1/ledger?from={start}&limit={limit}").entries[:limit]:
+                return page
+        raise WithheldError(f"the server has no entry {start}")
+
     def _ask(self, shape: type[T], path: str) -> T:
         text = steps.run(self._http.ask_text(path), self._do)
         try:
             return msgspec.json.decode(text, type=shape)
         except (msgspec.DecodeError, RecursionError):
-            raise ApiError("the server's answer is not of the ledger") from None
+            raise WithheldError("the server's answer is not of the ledger") from None
 
     def _do(self, step: Step) -> Any:
         if isinstance(step, Pause):
@@ -85,8 +96,10 @@ class LedgerSource:
         with self._connections.stream(step.method, step.url) as response:
             for piece in response.iter_bytes():
                 body += piece
-                if len(body) > _MOST_BYTES or time.monotonic() > deadline:
-                    raise ApiError("the server's answer does not end", response.status_code)
+                if len(body) > _MOST_BYTES:
+                    raise WithheldError("the server's answer does not end", response.status_code)
+                if time.monotonic() > deadline:
+                    raise ApiError("the server's answer takes too long", response.status_code)
         pause = {"Retry-After": response.headers.get("Retry-After", "0")}
         return httpx2.Response(response.status_code, headers=pause, content=bytes(body))
 

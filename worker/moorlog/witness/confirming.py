@@ -7,8 +7,8 @@ from moorlog.chain.gateway import Gateway
 from moorlog.chain.program import Program
 from moorlog.client import anchors
 from moorlog.client.anchors import Claim
-from moorlog.client.errors import ApiError, RateLimitedError
-from moorlog.client.ledger_source import LedgerSource, link_through
+from moorlog.client.errors import ApiError, NotFoundError
+from moorlog.client.ledger_source import LedgerSource, WithheldError, link_through
 from moorlog.proof.bundle import FalseProofError, UnknownError
 from moorlog.proof.evidence import Evidence, Kind
 from moorlog.proof.ledger import hash_entry
@@ -66,9 +66,10 @@ def _ask(source: LedgerSource, evidence: Evidence) -> str:
             raise FalseProofError(4, "the address that you gave proves that the log only grew")
         return "the proof fails too"
     except ApiError as error:
-        if evidence.evidence == "unproven" or isinstance(error, RateLimitedError):
-            raise UnknownError(4, f"the address that you gave did not say: {error}") from None
-        return str(error)
+        # Any other failure may be an outage, or the reader's own network.
+        if evidence.evidence == "withheld" and isinstance(error, WithheldError | NotFoundError):
+            return str(error)
+        raise UnknownError(4, f"the address that you gave did not say: {error}") from None
 
 
 def _root_served(source: LedgerSource, size: int) -> Tip:

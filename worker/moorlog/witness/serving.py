@@ -105,13 +105,16 @@ class _App:
         query = dict(parse_qsl(request["QUERY_STRING"], keep_blank_values=True))
         try:
             with self._turns, open_file(self._path, read_only=True) as file:
-                return "200 OK", route(LedgerCopy(file), query)
+                answer = route(LedgerCopy(file), query)
         except InputError as error:
             return "400 Bad Request", {"error": str(error)}
         except LookupError as error:
             # The reader's node is a little ahead. Its client will ask again, after the next check.
             self._hurry.set()
             return "503 Service Unavailable", {"error": str(error)}
+        if answer == LedgerPage([], None):  # likewise
+            self._hurry.set()
+        return "200 OK", answer
 
 
 class _Handler(WSGIRequestHandler):
