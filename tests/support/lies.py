@@ -179,10 +179,10 @@ def logs(kind):
 
 
 def erasures(kind):
-    def erased(record, blank, by=None, **rest):
+    def erased(record, blank, by=None, is_anchored=True, **rest):
         record = memory("Erasure record.", moorlog=record)
         world = honest(kind).commit({ME: [*LOG[:6], record, LOG[7]]})
-        views = world.views()
+        views, world = world.views(), world if is_anchored else honest(kind)
         bare = {"content": None, "metadata": None, "salt": None, "erasedBy": by or record["id"]}
         for index in blank:
             views[index] |= bare | rest
@@ -190,10 +190,14 @@ def erasures(kind):
             name: answers for name, answers in world.answers().items() if name != "api"
         } | {"api": {k: v for k, v in world.api().items() if "/tip" in k}}  # fmt: skip
 
+    def counts(erased, pending):
+        return returns(erasedCount=erased, pendingErasedCount=pending)
+
     by_id, by_index = {"erases": [IDS[1]]}, {"erasesBefore": 6}
     for name, expect, answers in [
         ("erased by its id", returns(anchoredCount=8, erasedCount=1), erased(by_id, [1])),
-        ("erased by its index", returns(erasedCount=6), erased(by_index, range(6))),
+        ("erased by its index", counts(6, pending=0), erased(by_index, range(6))),
+        ("erased, pending", counts(6, pending=6), erased(by_index, range(6), is_anchored=False)),
         ("blanked with no record", false(1), erased(by_id, [2], FAKE)),
         ("blanked, and naming no record", false(1), erased(by_id, [2], erasedBy=None)),
         ("blanked, by a record that names another", false(1), erased(by_id, [1, 2])),

@@ -1,6 +1,7 @@
 """The SDK's calls that fetch from the server, and then have the `Verifier` check the answer."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -35,8 +36,10 @@ class VerifiedLog:
     root: str
     # The chain's word for when those existed, at the latest.
     existed_by: datetime
-    # Each is named by a later record, though that record may itself still be pending.
+    # Each is named by a later record.
     erased_count: int = 0
+    # Of those, how many by a record that is still pending, and so is only the server's word.
+    pending_erased_count: int = 0
 
 
 def verify(http: Http, verifier: Verifier, memory: str | Bundle) -> Steps[Verified]:
@@ -74,13 +77,16 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
         _check_not_shorter(tip, last.tip, _LAST)
     log, bare, is_said_anchored = calls.LogReader(http, calls.Listing()), BareLeaves(), False
     frontiers = dict.fromkeys([tip.size, last.count if last else 0], Frontier())
+    blanked_by, pending_erased = Counter[str | None](), 0
     while log.has_more:
         page = yield from log.next_page()
         for entry in page:
             if isinstance(entry, MemoryView):
                 bare.add_whole(entry.id, entry.metadata)
+                pending_erased += blanked_by.pop(entry.id, 0) * (entry.leaf_index >= tip.size)
             else:
                 bare.add_bare(entry.id, entry.leaf_index, entry.erased_by or "")
+                blanked_by[entry.erased_by] += 1
         for size, frontier in frontiers.items():
             covered = "".join(entry.id for entry in page[: size - frontier.size])
             frontiers[size], _ = frontier.fold(bytes.fromhex(covered))
@@ -99,7 +105,8 @@ def verify_log(http: Http, verifier: Verifier) -> Steps[VerifiedLog]:
     if last and frontiers[last.count].tip != last.tip:
         raise _not_extended(last.tip, _LAST)
     yield from _keep(verifier, anchor, tip)
-    return VerifiedLog(tip.size, log.count - tip.size, tip.root.hex(), anchor.time, bare.count)
+    pending = log.count - tip.size
+    return VerifiedLog(tip.size, pending, tip.root.hex(), anchor.time, bare.count, pending_erased)
 
 
 def _link_to_tip(http: Http, examined: Examined) -> Steps[Examined]:

@@ -35,8 +35,10 @@ export interface VerifiedLog {
   root: string;
   /** The chain's word for when those existed, at the latest, in RFC 3339. */
   existedBy: string;
-  /** Each is named by a later record, though that record may itself still be pending. */
+  /** Each is named by a later record. */
   erasedCount: number;
+  /** Of those, how many by a record that is still pending, and so is only the server's word. */
+  pendingErasedCount: number;
 }
 
 export async function getProof(http: Http, id: string): Promise<Bundle> {
@@ -81,9 +83,14 @@ export async function verifyLog(checker: Checker): Promise<VerifiedLog> {
   const { anchor, tip, last } = await readCurrentTip(checker);
   const [frontier, bare] = [new Frontier(), new BareLeaves()];
   let [count, isSaidAnchored, rootAtLast] = [0, false, EMPTY_TIP.root];
+  const blankedBy = new Map<string, number>();
   for await (const entry of list(checker.http, {})) {
     if (entry.erasedBy === null) bare.addWhole(entry.id, entry.metadata);
-    else bare.addBare(entry.id, entry.leafIndex, entry.erasedBy);
+    else {
+      bare.addBare(entry.id, entry.leafIndex, entry.erasedBy);
+      blankedBy.set(entry.erasedBy, (blankedBy.get(entry.erasedBy) ?? 0) + 1);
+    }
+    if (count < tip.size) blankedBy.delete(entry.id); // which leaves the records that are pending
     if (++count <= tip.size) frontier.append(entry.id);
     if (count === last.size) rootAtLast = frontier.root;
     isSaidAnchored ||= entry.anchored;
@@ -106,6 +113,7 @@ export async function verifyLog(checker: Checker): Promise<VerifiedLog> {
     root: tip.root,
     existedBy: asTime(anchor.account?.unixTime),
     erasedCount: bare.count,
+    pendingErasedCount: [...blankedBy.values()].reduce((sum, each) => sum + each, 0),
   };
 }
 
