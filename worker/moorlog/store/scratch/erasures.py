@@ -74,7 +74,7 @@ def check_rows(db: Connection, page: Sequence[UUID], *, are_records_open: bool) 
         "memory_key",
         in_ranges(f"{rows} AND erased_by IS NOT NULL AND NOT {has_record}", unless="false"),
         page=page,
-        detail="it is marked as erased, but no erasure record names it",
+        detail="it is marked as erased, but no erasure record that opens names it",
     )
     findings.add_each(
         db,
