@@ -9,7 +9,6 @@ export const toHex: (bytes: Uint8Array) => string = bytesToHex;
 export const fromHex: (hex: string) => Uint8Array = hexToBytes;
 export const utf8: (text: string) => Uint8Array = utf8ToBytes;
 export const fromBase64 = (text: string): Uint8Array => base64.decode(text);
-export const toBase64 = (bytes: Uint8Array): string => base64.encode(bytes);
 export const toBase58 = (bytes: Uint8Array): string => base58.encode(bytes);
 
 /** The hash of the parts, joined. */

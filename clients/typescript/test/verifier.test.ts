@@ -30,6 +30,7 @@ test("what is not a bundle is refused before any request", async () => {
   ]) {
     await expect(verifyBundle(given, options)).rejects.toThrow(/^not a proof bundle: /);
   }
+  await expect(verifyBundle(Buffer.from(text) as never, options)).rejects.toThrow("are bytes");
   const deep = `${"[".repeat(100_000)}${"]".repeat(100_000)}`;
   for (const unhashable of ['"\\ud800"', "1e999", deep]) {
     const given = text.replace('"metadata":{', `"metadata":{"x":${unhashable},`);
@@ -41,7 +42,7 @@ test("what is not a bundle is refused before any request", async () => {
 });
 
 test("a node that fails leaves the answer unknown, and its address unsaid", async () => {
-  const rpcUrl = "http://user:secret@127.0.0.1/rpc?key=secret";
+  const rpcUrl = "http://us%40er:secret%@127.0.0.1/rpc?key=secret";
   for (const answer of [
     () => Promise.reject(new TypeError(rpcUrl)),
     () => new Response("secret", { status: 401 }),
@@ -57,7 +58,7 @@ test("a node that fails leaves the answer unknown, and its address unsaid", asyn
 
   const [honest, faults] = [play(accounts), [429, 503]];
   serve((request) => {
-    expect(request.headers.get("Authorization")).toBe(`Basic ${btoa("user:secret")}`);
+    expect(request.headers.get("Authorization")).toBe(`Basic ${btoa("us@er:secret%")}`);
     const status = faults.pop();
     return status ? new Response("", { status }) : honest(request);
   });

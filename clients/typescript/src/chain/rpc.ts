@@ -2,7 +2,7 @@
 // Errors never name the node's address, which often holds an API key.
 
 import * as v from "valibot";
-import { fromBase64, toBase64, utf8 } from "../bytes.ts";
+import { fromBase64 } from "../bytes.ts";
 import { ChainError } from "../errors.ts";
 import { conform, matching, nullable, type Shape } from "../json.ts";
 import { parseUrl } from "../options.ts";
@@ -63,8 +63,8 @@ export class Rpc {
     const url = parseUrl("rpcUrl", rpcUrl);
     // Some providers put a password in the address, which `fetch` takes only as a header.
     if (url.username || url.password) {
-      const login = decodeURIComponent(`${url.username}:${url.password}`);
-      this.#headers.Authorization = `Basic ${toBase64(utf8(login))}`;
+      // Not `decodeURIComponent`, which throws at a `%` that escapes nothing.
+      this.#headers.Authorization = `Basic ${btoa(unescapeBytes(`${url.username}:${url.password}`))}`;
       url.username = url.password = "";
     }
     this.#url = url.href;
@@ -122,3 +122,6 @@ export class Rpc {
     }
   }
 }
+
+const unescapeBytes = (text: string) =>
+  text.replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));

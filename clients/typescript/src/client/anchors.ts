@@ -5,6 +5,7 @@ import { type Program, tipOf, type UserCommit } from "../chain/program.ts";
 import type { Landed, Rpc } from "../chain/rpc.ts";
 import { ChainError, FalseProofError, UnknownError } from "../errors.ts";
 import { isExtension, isSameTip, type Tip } from "../proof/tree.ts";
+import { counted } from "../wording.ts";
 
 export const NO_LOG = "the RPC node knows no log of this owner; it may lag";
 const NEEDS_NO_HISTORY = {
@@ -151,7 +152,7 @@ export function requireLink(standing: Standing): Link {
 export function checkSameRoot(step: number, onchain: Tip, claimed: Tip): void {
   const { size, root } = onchain;
   if (size === claimed.size && root !== claimed.root) {
-    const reason = `at ${size} leaves the chain has root ${root}, not ${claimed.root}`;
+    const reason = `at ${counted(size, "leaf")} the chain has root ${root}, not ${claimed.root}`;
     throw new FalseProofError(step, reason);
   }
 }

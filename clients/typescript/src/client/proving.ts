@@ -9,6 +9,7 @@ import { checkTipProof, tagOf } from "../proof/ledger.ts";
 import { EMPTY_TIP, Frontier, isExtension, orFalse, type Tip } from "../proof/tree.ts";
 import * as views from "../protocol/views.ts";
 import { pause } from "../waiting.ts";
+import { counted } from "../wording.ts";
 import type { Anchor, Trust } from "./anchors.ts";
 import { asTime, checkSameRoot, NO_LOG, orUnknown, readAnchor } from "./anchors.ts";
 import type { Http } from "./http.ts";
@@ -101,7 +102,7 @@ export async function verifyLog(checker: Checker): Promise<VerifiedLog> {
     throw new PendingError(3, "nothing in this owner's log is anchored yet");
   }
   if (count < tip.size) {
-    const reason = `the chain counts ${tip.size} memories, but the server gave only ${count}`;
+    const reason = `the chain counts ${counted(tip.size)}, but the server gave only ${count}`;
     throw new FalseProofError(4, reason);
   }
   checkSameRoot(4, tip, frontier);
@@ -180,7 +181,7 @@ async function readTip({ http, trust }: Checker, anchor: Anchor, leastSize = 0) 
   }
   throw new UnknownError(
     3,
-    `the server shows no map for the ledger of ${anchor.tip.size} entries that the RPC node ` +
+    `the server shows no map for the ledger of ${counted(anchor.tip.size, "entry")} that the RPC node ` +
       "holds: the node lags, or the server withholds it",
   );
 }
@@ -200,7 +201,7 @@ async function checkExtends(http: Http, tip: Tip, old: Tip, what: string): Promi
 
 function checkNotShorter(tip: Tip, old: Tip, what: string): void {
   if (tip.size < old.size) {
-    const reason = `the chain shows a log of ${tip.size} memories, though ${what} had ${old.size}`;
+    const reason = `the chain shows a log of ${counted(tip.size)}, though ${what} had ${old.size}`;
     throw new FalseProofError(4, reason);
   }
 }
@@ -231,5 +232,5 @@ const isRefusal = (error: unknown) => error instanceof ApiError || error instanc
 const notExtended = ({ size, root }: Tip, what: string) =>
   new FalseProofError(
     4,
-    `the log does not extend ${what}, which had ${size} memories and root ${root}`,
+    `the log does not extend ${what}, which had ${counted(size)} and root ${root}`,
   );

@@ -58,6 +58,7 @@ const shape: json.Shape<Bundle> = v.object({
 /** Takes a bundle's text, or the value that it parses to. Only in text can a repeated key show. */
 export function parseBundle(given: unknown): Bundle {
   try {
+    if (ArrayBuffer.isView(given)) throw new InputError("these are bytes: read the file as UTF-8");
     const isText = typeof given === "string";
     if (isText && given.length > MAX_BUNDLE_BYTES) throw new InputError("it is over 16 MiB");
     if (isText && !given.trim()) throw new InputError("it is empty");

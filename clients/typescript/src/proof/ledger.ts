@@ -2,6 +2,7 @@
 // Entries are in hex, as the API serves them.
 
 import { fromHex, parseKey, sha256, utf8 } from "../bytes.ts";
+import { counted } from "../wording.ts";
 import { checkInclusion, checkRoot, EMPTY_TIP, isSameTip, ProofError, type Tip } from "./tree.ts";
 
 const TAG_BITS = 256;
@@ -68,7 +69,7 @@ export function checkTipProof(proof: TipProof, tag: string, ledger: Tip): Tip {
   const { ledgerSize: size, ledgerRoot: root, head } = proof;
   if (!isSameTip({ size, root }, ledger)) {
     throw new ProofError(
-      `the answer is for a ledger of ${size} entries with root ${root}, ` +
+      `the answer is for a ledger of ${counted(size, "entry")} with root ${root}, ` +
         `wanted ${ledger.size} with root ${ledger.root}`,
     );
   }

@@ -2,6 +2,7 @@
 
 import { fromHex, sha256 } from "../bytes.ts";
 import { FalseProofError } from "../errors.ts";
+import { counted } from "../wording.ts";
 
 /** A log's length, and its root at that length. */
 export interface Tip {
@@ -63,7 +64,7 @@ export class Frontier {
 /** Walks from the root towards a leaf, or to the first node on the way that ends at `stopAt`. */
 function descend(index: number, size: number, stopAt?: number) {
   if (!(0 <= index && index < size && Number.isSafeInteger(size))) {
-    throw new ProofError(`a log of ${size} leaves has no leaf ${index}`);
+    throw new ProofError(`a log of ${counted(size, "leaf")} has no leaf ${index}`);
   }
   let [start, end] = [0, size];
   const spans: Span[] = [];
@@ -105,8 +106,8 @@ export function checkConsistency(old: Tip, grown: Tip, proof: string[]): void {
       newNode = hashNode(newNode, sibling);
     }
   }
-  checkRoot(`at ${old.size} leaves the proof`, oldNode, old.root);
-  checkRoot(`at ${grown.size} leaves the proof`, newNode, grown.root);
+  checkRoot(`at ${counted(old.size, "leaf")} the proof`, oldNode, old.root);
+  checkRoot(`at ${counted(grown.size, "leaf")} the proof`, newNode, grown.root);
 }
 
 export function isExtension(old: Tip, grown: Tip, proof: string[]): boolean {
@@ -122,7 +123,9 @@ export function isExtension(old: Tip, grown: Tip, proof: string[]): boolean {
 /** Each hash of a proof, with the span that it stands for. */
 function pair(siblings: string[], spans: Span[]) {
   if (siblings.length !== spans.length) {
-    throw new ProofError(`the proof has ${siblings.length} siblings, wanted ${spans.length}`);
+    throw new ProofError(
+      `the proof has ${counted(siblings.length, "sibling")}, wanted ${spans.length}`,
+    );
   }
   return spans.map((span, at) => ({ span, sibling: checkHash(siblings[at]) }));
 }
