@@ -191,6 +191,11 @@ def test_deleting_erases_every_value_and_nothing_else(log, store):
     store.delete(ADA, "city")
     assert left_in(log) == kept and store.memory_id(ADA, "city") is None
 
+    store.put(ADA, 7, {"fact": "Bern"})
+    log.erase(store.memory_id(ADA, 7))  # which leaves the text by which it was found
+    store.delete(ADA, 7)
+    assert left_in(log) == kept
+
     store.put(ADA, "city", {"fact": "Oslo"})
     store.batch([PutOp(ADA, "city", None), PutOp(ADA, "city", {"fact": "Lima"})])
     assert store.get(ADA, "city").value == {"fact": "Lima"} and "Oslo" not in str(left_in(log))

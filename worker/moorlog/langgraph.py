@@ -74,7 +74,7 @@ class MoorlogStore(BaseStore):
 
     def memory_id(self, namespace: Namespace, key: str) -> str | None:
         """The id by which the SDK proves an item's present value. None if there is no such item."""
-        found = self._runner.run(items.get(self._http(namespace), tuple(namespace), key))
+        found = self._runner.run(items.get(self._http(namespace), tuple(namespace), str(key)))
         return None if found is None else found.memory_id
 
     def _batch(self, ops: Sequence[Op]) -> Steps[list[Result]]:
@@ -164,7 +164,7 @@ class MoorlogStore(BaseStore):
         return user
 
     def _named_by(self, namespace: Namespace) -> str | None:
-        with suppress(IndexError, ValueError):  # from taking a short prefix apart
+        with suppress(LookupError, ValueError):  # from taking a short prefix apart
             return self._user_of(namespace) if self._user_of else None
         return None
 

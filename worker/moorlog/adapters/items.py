@@ -77,15 +77,13 @@ def get(http: Http, namespace: Namespace, key: str) -> Steps[Stored | None]:
 
 
 def delete(http: Http, namespace: Namespace, key: str) -> Steps[None]:
-    """Erase every value that it has had. A put that lands meanwhile is left whole.
+    """Erase every value and text that it has had. A put that lands meanwhile is left whole.
 
     The present value goes last, so after an interruption the item is still there to delete.
     """
-    name = _name_of(namespace, key)
-    if values := (yield from _history(http, VALUES, name)):
-        texts = yield from _history(http, TEXTS, name)
-        doomed = values | {index: each for index, each in texts.items() if index < max(values)}
-        yield from groups.erase(http, [[doomed[index]] for index in sorted(doomed)])
+    name, length = _name_of(namespace, key), (yield from calls.count(http))
+    ids = (yield from _history(http, VALUES, name)) | (yield from _history(http, TEXTS, name))
+    yield from groups.erase(http, [[ids[index]] for index in sorted(ids) if index < length])
 
 
 def newest(http: Http, prefix: Namespace, limit: int | None = None) -> Steps[list[Stored]]:

@@ -39,6 +39,10 @@ class _StallReport(msgspec.Struct):
     stall: str | None = None
 
 
+class _Summary(msgspec.Struct, rename="camel"):
+    memory_count: int
+
+
 class Listing(NamedTuple):
     """Which memories to list. By default, the whole log in order."""
 
@@ -97,6 +101,11 @@ def get_proof(http: Http, memory_id: str) -> Steps[Bundle]:
         raise FalseProofError(1, str(error)) from None
     bundle.check_leaf(memory_id)
     return bundle
+
+
+def count(http: Http) -> Steps[int]:
+    """The log's length, on the server's word."""
+    return (yield from http.ask(_Summary, "/v1/me")).memory_count
 
 
 def refuse_if_stalled(http: Http, memory_id: str) -> Steps[None]:
