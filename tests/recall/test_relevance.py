@@ -135,8 +135,8 @@ def test_word_scores_are_in_proportion_to_a_bm25_librarys(seed):
     assert np.allclose(scores / scores.max(), expected / expected.max())
 
 
-def test_an_answer_says_whether_more_match_and_candidates_need_no_floor(log):
+def test_an_answer_says_how_many_more_match_and_candidates_need_no_floor(log):
     log.fill([*FACTS, *filler(3)])
-    assert [log.page("parcel", limit).more for limit in (2, 3)] == [True, False]
+    assert [log.page("parcel", limit).more for limit in (1, 2, 3)] == [2, 1, 0]
     hits = log.ranker.candidates(log.owner, "I moved to Berlin last week.", 8, Selection())
     assert len(hits) == 8 and hits[0].content == "I live in Lisbon."

@@ -84,8 +84,8 @@ class HitPage(msgspec.Struct, frozen=True, omit_defaults=True):
     next: str | None
     # How many memories ranked recall could match only by their words, until they are embedded.
     unembedded: int = 0
-    # Whether ranked recall found more matches than it returned.
-    more: bool = False
+    # How many further matches ranked recall found, beyond those that it returned.
+    more: int = 0
 
 
 class UserView(msgspec.Struct, frozen=True, rename="camel"):

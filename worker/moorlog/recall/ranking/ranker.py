@@ -86,7 +86,7 @@ class Ranker:
                 found = _reranked(reranker, question, scored, found, judged)
             hits = _hits(scored, dict(islice(found.items(), limit)))
             unembedded = int(np.count_nonzero(~scored.is_embedded))
-            return HitPage(hits, None, unembedded, len(leading) + len(repeats) > len(hits))
+            return HitPage(hits, None, unembedded, len(leading) + len(repeats) - len(hits))
         raise UnavailableError("this log is being restored: try again")
 
     def _score(self, owner: Pubkey, question: Question) -> Scored | None:
