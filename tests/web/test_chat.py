@@ -97,7 +97,7 @@ def test_a_new_conversation_loses_no_fact_and_a_failure_to_remember_shows(page, 
     assert count(me) == 2
 
 
-def test_a_reply_can_be_stopped_and_one_that_is_not_whole_says_why(page, me, llm, pieces):
+def test_a_reply_can_be_stopped_and_one_that_is_not_whole_says_why(page, me, llm, pieces, damage):
     sign_in(page, me)
     pieces.put("Half")
     reply = send(page, "Hello?")
@@ -118,6 +118,10 @@ def test_a_reply_can_be_stopped_and_one_that_is_not_whole_says_why(page, me, llm
     page.route("**/chat", lambda it: it.fulfill(body='data: {"text": "Cu"}\n\n'), times=1)
     press(reply, "Try again")
     expect(reply).to_contain_text("CuThe reply broke off. Nothing was remembered.")
+    me.remember("Hello!")
+    with damage(0):
+        press(reply, "Try again")
+        expect(reply.locator(".alert.damage")).to_contain_text("is damaged in the database")
     assert llm.requests == llm.chats
 
     press(reply, "Edit")

@@ -43,7 +43,7 @@ def test_nothing_typed_is_lost_while_another_write_is_under_way(page, me):
     page.get_by_label("Add a memory").fill("A draft")
     first.route.fetch()  # it is stored, but the answer is lost
     first.route.abort()
-    expect(page.locator("#add .write").first).to_contain_text("FirstNot saved. The server did not")
+    expect(page.locator("#add .write").first).to_contain_text("FirstThis may not have been saved")
     press(page.locator("#add"), "Try again")
     expect(page.locator("#add .inset")).to_have_count(0)
     expect(texts).to_have_text(["Second", "First"])
@@ -56,6 +56,26 @@ def test_nothing_typed_is_lost_while_another_write_is_under_way(page, me):
     press(card(page, 0), "Save")
     expect(texts).to_have_text(["Edit 0", "Second", "First"])
     expect(card(page, 1).get_by_role("textbox")).to_have_value("Edit 1")
+
+    search(page, "#2")  # a draft stays in sight when its memory leaves the list
+    stray = page.locator("#add").get_by_label("Supersede #1 with")
+    expect(stray).to_have_value("Edit 1")
+    full = {"status": 403, "json": {"error": "full", "code": "over_quota"}}
+    page.route("**/v1/memories", lambda route: route.fulfill(**full))
+    for button, box, words, refusal in [
+        ("Save", stray, "Edit 1", "#1 was not superseded. The log is full"),
+        ("Remember", page.get_by_label("Add a memory"), "A draft", "This was not saved"),
+    ]:
+        press(page, button)
+        expect(page.get_by_role("alert")).to_contain_text(refusal)
+        press(page, "Edit")
+        expect(box).to_have_value(words)
+    expect(page.locator(".write")).to_have_count(0)
+
+    me.post("/v1/erase", all=True)
+    look_again(page)
+    expect(stray).to_have_count(0)
+    page.wait_for_function("() => !JSON.stringify(sessionStorage).includes('Edit 1')")
 
 
 def test_it_shows_which_replaced_which_warns_and_puts_back(page, me):
@@ -148,6 +168,13 @@ def test_parity_is_dated_and_withdrawn_at_any_sign_against_it(api, page, me, dam
         page.clock.fast_forward("01:00")
         expect(parity).to_contain_text("Memory #1 was changed or deleted")
     press(parity, "Compare now")
+    expect(verdict).to_have_text("In parity")
+    unplaced = {"status": 500, "json": {"error": "a wrapped key is damaged", "code": "damaged"}}
+    page.route("**/v1/memories?cursor=5&*", lambda route: route.fulfill(**unplaced))
+    look_again(page)
+    expect(parity).to_contain_text("Not in paritySomething stored is damaged")
+    page.unroute("**/v1/memories?cursor=5&*")
+    look_again(page)
     for stopped, words in (f"{api.url}/v1/**", "server"), (f"{api.stack.rpc.url}/", "RPC node"):
         expect(verdict).to_have_text("In parity")
         page.route(stopped, lambda route: route.abort())
@@ -191,7 +218,7 @@ def test_equal_counts_are_not_parity(api, page, me):
 
 
 def test_searching(page, me):
-    long = "".join(f"Line {n}\n" for n in range(20))
+    long = "".join(f"Line {n}\r\n" for n in range(20))
     ids = remember(me, "Likes tea", long, *(f"Invoice {n} was paid" for n in range(30)))
     sign_in(page, me, "log")
     texts, summary = page.locator("#list > li > .text"), page.locator("#hit-count")
@@ -205,11 +232,18 @@ def test_searching(page, me):
     expect(texts.first).to_have_text("Likes tea")
 
     search(page, "invoice paid")
-    expect(summary).to_contain_text("The best 25 for “invoice paid”. More match.")
+    expect(summary).to_contain_text("30 memories found for “invoice paid”. Showing the best 25.")
     page.get_by_label("Exact words").check()
     search(page, "was paid")
+    expect(summary).to_have_text("30 memories found for “was paid”. Showing the newest 25.")
     press(page, "Show more")
     expect(summary).to_have_text("30 memories found for “was paid”.")
+    search(page, "was due")
+    expect(summary).to_contain_text("Nothing found for “was due”. Search leaves out replaced")
+    cut_short = me.post("/v1/recall", query="paid", mode="substring", limit=26).json()
+    page.route("**/v1/recall", lambda route: route.fulfill(json=cut_short))
+    search(page, "paid")
+    expect(summary).to_contain_text("At least 26 memories found")
 
     for query, found in ("#0", ["Likes tea"]), ("#137", []), (ids[2], ["Invoice 0 was paid"]):
         search(page, query)

@@ -66,16 +66,57 @@ def test_a_link_signs_in_only_on_a_local_stack(api, page, me):
     )
 
 
-def test_signing_out_asks_first_while_something_is_unsaved(page, me):
+def asks_before_leaving(page):
+    return not page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+
+def test_leaving_and_signing_out_ask_first_while_something_is_unsaved(page, me, llm):
     sign_in(page, me, "log")
     saving, asked = Held(page, "**/v1/memories"), []
     page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
     page.get_by_label("Add a memory").fill("Likes tea")
+    press(page, "Sign out")
     press(page, "Remember")
     press(page, "Sign out")
     saving.route.continue_()
     expect(page.locator("#list .text")).to_have_text("Likes tea")
-    assert asked == ["Something is not saved yet. Sign out, and lose it?"]
+    expect(page.locator("#add")).to_contain_text("Saved as #0")
+    assert not asks_before_leaving(page)
+
+    follow(page, "Chat")
+    replying = Held(page, "**/v1/chat")
+    page.get_by_label("Message").fill("I like rum")
+    assert asks_before_leaving(page)
+    page.keyboard.press("Enter")
+    press(page, "Sign out")
+    assert asked == ["Something is not saved yet. Sign out, and lose it?"] * 3
+    with page.expect_event("dialog") as leaving:
+        page.close(run_before_unload=True)
+    assert leaving.value.type == "beforeunload"
+    replying.route.abort()
+
+
+def test_the_page_works_and_warns_when_its_storage_is_full_or_blocked(page, me):
+    sign_in(page, me)
+    message, warning = page.get_by_label("Message"), page.get_by_text("storage is full or blocked")
+    page.evaluate("""() => {
+        for (let size = 2 ** 22; size >= 1; size /= 2) {
+            try { sessionStorage.setItem(size, "x".repeat(size)); } catch {}
+        }
+    }""")
+    message.fill("A draft that has no room")
+    expect(warning).to_be_visible()
+    message.fill("")
+    expect(warning).to_have_count(0)
+
+    page.add_init_script("""for (const name of ["sessionStorage", "localStorage"]) {
+        Object.defineProperty(window, name, { get() { throw new DOMException("denied"); } });
+    }""")
+    page.reload()
+    enter_key(page, me)
+    expect(message).to_be_visible()
+    expect(warning).to_be_visible()
+    assert asks_before_leaving(page)
 
 
 def test_work_outlasts_a_reload_and_a_sign_in_but_is_not_shown_to_another(api, page, me, llm):

@@ -3,7 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.support.browser import Held, expect_plain_words, follow, look_again, press, sign_in
-from tests.support.logs import anchor, new_owner
+from tests.support.logs import anchor, new_owner, tamper
 
 
 def choose(page, *texts, encoding="utf-8"):
@@ -21,6 +21,22 @@ def test_a_verdict_follows_its_memory_from_pending_to_erased(api, page, me, dama
     verdict, save = page.locator(".verdict"), page.get_by_role("button", name="Save bundle")
     expect(verdict).to_have_text("Pending")
     expect(save).to_have_count(0)
+
+    set_stall(api, me, "damaged")
+    look_again(page)
+    expect(verdict).to_have_text("Stalled")
+    follow(page, "Log")
+    expect(page.locator("#parity")).to_contain_text("StalledAnchoring has stopped")
+    page.route("**/proof", lambda route: route.abort())
+    page.go_back()
+    expect(verdict).to_have_text("Not checked")
+    page.unroute("**/proof")
+    look_again(page)
+    expect(verdict).to_have_text("Stalled")
+    set_stall(api, me, None)
+    look_again(page)
+    expect(verdict).to_have_text("Pending")
+
     anchor(api.stack)
     expect(verdict).to_have_text("Verified")
     expect(save).to_be_visible()
@@ -107,3 +123,9 @@ def anchored(api, me):
     memory_id = me.remember("Likes tea")["id"]
     anchor(api.stack)
     return memory_id
+
+
+def set_stall(api, me, stall):
+    whose = "user_id = (SELECT id FROM users WHERE owner_pubkey = :owner)"
+    sql = f"UPDATE logs SET stall = :stall, stall_reason = :stall WHERE {whose}"
+    tamper(api.stack, sql, stall=stall, owner=str(me.owner))

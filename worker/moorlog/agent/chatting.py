@@ -29,7 +29,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     done: bool | None = None
     error: str | None = None
     # With `error`. Only after `not_remembered` is the reply whole.
-    code: Code | Literal["not_remembered"] | None = None
+    code: Code | Literal["not_remembered", "damaged"] | None = None
 
 
 class NotRememberedError(Exception):

@@ -18,7 +18,7 @@ from moorlog.api.memories import Time
 from moorlog.api.routing import strict_router
 from moorlog.api.state import StateDep
 from moorlog.api.wire import Body, IdempotencyKey, answer, described
-from moorlog.errors import InputError
+from moorlog.errors import DamageError, InputError
 from moorlog.protocol.views import Ingested
 
 router = strict_router("Agents", "/v1")
@@ -109,6 +109,8 @@ async def _encoded(events: AsyncIterator[Event]) -> AsyncIterator[bytes]:
         if not isinstance(error.cause, failures.EXPECTED):
             raise
         yield _frame(Event(error=failures.as_refusal(error.cause).detail, code="not_remembered"))
+    except DamageError as error:
+        yield _frame(Event(error=failures.as_refusal(error).detail, code="damaged"))
     except failures.EXPECTED as error:
         code = error.code if isinstance(error, LlmError) else None
         yield _frame(Event(error=failures.as_refusal(error).detail, code=code))

@@ -1,19 +1,16 @@
 // The chat. A conversation lives in this tab alone; only its facts go into the log.
 
 import { useAnswer } from "./answers.js";
-import { isMemoryOn, lessons, send, startAfresh, stop, turns } from "./conversation.js";
-import { keptInTab } from "./kept.js";
+import { isMemoryOn, lessons, message, send, startAfresh, stop, turns } from "./conversation.js";
 import { MemoryCard } from "./memory-card.js";
 import { Action, Alert, Busy, boundTo, submitting } from "./parts.js";
 import { html, useLayoutEffect, useState } from "./preact.js";
 import { count } from "./progress.js";
 import { readAt } from "./reading.js";
 import { IS_LOCAL } from "./session.js";
-import { memories, number } from "./words.js";
+import { joined, memories, number } from "./words.js";
 
 const SETTINGS = "MOORLOG_LLM_URL=http://127.0.0.1:11434/v1\nMOORLOG_LLM_MODEL=llama3.2";
-
-const draft = keptInTab("message", "");
 
 const isAtEnd = () => scrollY + innerHeight >= document.documentElement.scrollHeight - 4;
 const scrollToEnd = () => scrollTo(0, document.documentElement.scrollHeight);
@@ -71,7 +68,7 @@ function Turn({ turn: { key, content, text, state, problem, recalled, usesMemory
   const lesson = lessons.get(key);
   const retry = () => turns.retry(key, { usesMemory: usesMemory && isMemoryOn.value });
   const edit = () => {
-    draft.value = [draft.value, content].filter(Boolean).join("\n");
+    message.value = joined(message.value, content);
     turns.remove(key);
     focusMessage();
   };
@@ -133,10 +130,10 @@ function ChipMemories({ pointers }) {
 function Composer({ model }) {
   const isOn = isMemoryOn.value;
   const submit = submitting(() => {
-    if (!draft.value.trim()) return;
+    if (!message.value.trim()) return;
     scrollToEnd();
-    send(draft.value.trim().toWellFormed());
-    draft.value = "";
+    send(message.value.trim().toWellFormed());
+    message.value = "";
   });
   const onKeyDown = (event) => {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
@@ -145,7 +142,7 @@ function Composer({ model }) {
     <form id="composer" onSubmit=${submit}>
       <div class="box">
         <textarea id="message" rows="1" aria-label="Message" placeholder="Write a message" dir="auto"
-          onKeyDown=${onKeyDown} ...${boundTo(draft)}></textarea>
+          onKeyDown=${onKeyDown} ...${boundTo(message)}></textarea>
         <div class="row">
           <button id="memory-switch" type="button" role="switch" aria-checked=${isOn}
             aria-label="Memory" onClick=${() => (isMemoryOn.value = !isOn)}>

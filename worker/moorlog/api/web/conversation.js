@@ -3,15 +3,17 @@
 
 import { call, events } from "./api.js";
 import { Queue } from "./jobs.js";
-import { guardLeaving, keptInBrowser } from "./kept.js";
+import { keptInBrowser, keptInTab } from "./kept.js";
 import { writing } from "./moorlog.js";
 import { batch, effect, untracked } from "./preact.js";
 import { refresh } from "./progress.js";
-import { explainReply, Problem } from "./words.js";
+import { failedReply, Problem } from "./words.js";
 
 const INGEST_MS = 180_000;
 
 export const isMemoryOn = keptInBrowser("memory", true);
+/** The text in the message box. */
+export const message = keptInTab("message", "");
 
 /** A lesson stores the facts in one turn's words. It has that turn's `key`. */
 export const lessons = new Queue("lessons", async ({ key, content, occurredAt }, signal) => {
@@ -32,15 +34,13 @@ export const turns = new Queue("turns", async ({ key }, signal) => {
   const body = { messages: messagesUpTo(key), memory, ingest: false, occurredAt };
   for await (const { recalled, text, done, error, code } of events("/v1/chat", signal, body)) {
     signal.throwIfAborted();
-    if (error) throw new Problem(explainReply(code));
+    if (error) throw failedReply(code);
     if (recalled) turns.update(key, { recalled: recalled.map(pointerTo) });
     if (text) turns.update(key, { text: turns.get(key).text + text });
     if (done) return learnFrom(turns.get(key));
   }
   throw new Problem("The reply broke off.");
 });
-
-guardLeaving(() => lessons.unfinished.length > 0);
 
 // Turning Memory off reaches back to every turn whose words have not yet gone to be stored.
 effect(() => {

@@ -2,19 +2,18 @@
 
 import { useAnswer } from "./answers.js";
 import { keptInTab } from "./kept.js";
-import { MemoryCard } from "./memory-card.js";
+import { MemoryCard, OtherDrafts } from "./memory-card.js";
 import { Parity } from "./parity.js";
 import { Action, Alert, Busy, boundTo, Hash, submitting, Time } from "./parts.js";
 import { html, useRef, useSignal } from "./preact.js";
 import { batches, beat, count, stall } from "./progress.js";
-import { readNewest, search } from "./reading.js";
-import { memories, number, span } from "./words.js";
+import { MOST_HITS, readNewest, search } from "./reading.js";
+import { memories, number, STALLED, span } from "./words.js";
 import { OtherWrites } from "./write-status.js";
-import { add } from "./writes.js";
+import { add, draft } from "./writes.js";
 
-const [PAGE, MOST_HITS] = [25, 1_000];
+const PAGE = 25;
 
-const draft = keptInTab("draft", "");
 const typed = keptInTab("query", "");
 /** `{query, isExact, limit}`. Without a query, the list is the log itself. */
 const asked = keptInTab("search", { query: "", isExact: false, limit: PAGE });
@@ -33,19 +32,24 @@ export function Log({ site, isShown }) {
   // A search costs the server more than a page of the log, so it is not repeated on the beat.
   const list = useAnswer(read, [query, isExact], [length, limit, tries.value, query || lastBeat]);
   const entries = list.lastValue?.entries ?? [];
+  // A search can fail for reasons of its own, which say nothing about the log.
+  const readError = query && list.error?.code !== "damaged" ? undefined : list.error;
   return html`
     <section id="log" tabindex="-1" aria-label="Log" hidden=${!isShown}>
       <div class="heading"><h1>Log</h1></div>
       <div class="columns">
         <div class="stack">
-          <${Adding}><${OtherWrites} entries=${entries} /><//>
+          <${Adding}>
+            <${OtherWrites} entries=${entries} />
+            ${list.lastValue && html`<${OtherDrafts} entries=${entries} />`}
+          <//>
           <div class="card">
             <${SearchForm} onSearch=${readAgain} />
             <${List} list=${list} retry=${readAgain} />
           </div>
         </div>
         <aside class="stack">
-          ${isShown && html`<${Parity} site=${site} entries=${entries} />`}
+          ${isShown && html`<${Parity} site=${site} entries=${entries} readError=${readError} />`}
           <${Batches} />
         </aside>
       </div>
@@ -112,7 +116,7 @@ function List({ list: { isBusy, error, lastValue: found }, retry }) {
   const showMore = () => (asked.value = { ...asked.value, limit: limit + PAGE });
   return html`
     ${isWaiting && (query || !found) && html`<${Busy}>${query ? "Searching…" : "Loading…"}<//>`}
-    ${!isWaiting && query && found && html`<p id="hit-count" class="note" role="status">${summaryOf(found)}</p>`}
+    ${!isWaiting && !error && query && found && html`<p id="hit-count" class="note" role="status">${summaryOf(found)}</p>`}
     <${Alert} error=${error}><${Action} onClick=${retry}>Try again<//><//>
     ${error?.status === 503 && query && html`<p class="note">A search for exact words may still work.</p>`}
     <ul id="list" class="memories ${error ? "stale" : ""}">${found?.entries.map(cardOf)}</ul>
@@ -127,16 +131,19 @@ function List({ list: { isBusy, error, lastValue: found }, retry }) {
 
 const cardOf = (entry) => html`<${MemoryCard} key=${entry.leafIndex} entry=${entry} />`;
 
-function summaryOf({ entries: { length }, hasMore, isErased, isPartial }) {
+function summaryOf({ entries, total, hasMore, isOpenEnded, isErased, isPartial, isByWords }) {
   const { query, isExact } = asked.value;
   if (isErased) return "That memory was erased.";
-  const first = `The ${isExact ? "newest" : "best"} ${number(length)} for “${query}”. More match.`;
-  const all = `${length ? memories(length) : "Nothing"} found for “${query}”.`;
-  return (hasMore ? first : all) + (isPartial ? " Some memories are still being indexed." : "");
+  const sentences = [
+    `${isOpenEnded ? "At least " : ""}${total ? memories(total) : "Nothing"} found for “${query}”.`,
+    hasMore && `Showing the ${isExact ? "newest" : "best"} ${number(entries.length)}.`,
+    isPartial && "Some memories are still being indexed.",
+    isByWords && !total && "Search leaves out replaced memories, and those in a named space.",
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 function Batches() {
-  const stalled = "Anchoring has stopped for this log, until the operator mends it.";
   const item = ({ id, state, fromCount, toCount, sealedAt, merkleRoot, txSignature }) => html`
     <li key=${id} class=${state === "finalized" ? "passed" : "pending"}>
       <p><strong>${span(fromCount, toCount)}</strong> ${state}</p>
@@ -149,7 +156,7 @@ function Batches() {
   return html`
     <div class="card">
       <h2>Latest batches</h2>
-      <${Alert} problem=${stall.value && { text: stalled, tone: "damage" }} />
+      <${Alert} problem=${stall.value && { text: STALLED, tone: "damage" }} />
       <ol id="timeline" class="steps">${batches.value?.map(item)}</ol>
       ${batches.value?.length === 0 && html`<p class="note">None yet.</p>`}
     </div>`;

@@ -4,15 +4,22 @@ import { useAnswer } from "./answers.js";
 import { ask } from "./api.js";
 import { Chat } from "./chat-view.js";
 import { lessons } from "./conversation.js";
+import { isUnkept } from "./kept.js";
+import { confirmSignOut } from "./leaving.js";
 import { Log } from "./log-view.js";
 import { Action, Alert, Busy, Hash } from "./parts.js";
 import { html, render, useLayoutEffect, useState } from "./preact.js";
 import { lookAgain, outage } from "./progress.js";
 import { linkedToken, returnToPlace, route } from "./routing.js";
-import { isSigningOut, owner, signOut, token } from "./session.js";
+import { isSigningOut, owner, token } from "./session.js";
 import { SignIn } from "./sign-in-view.js";
 import { Verify } from "./verify-view.js";
 import { writes } from "./writes.js";
+
+const UNKEPT = {
+  text: "This browser's storage is full or blocked, so a reload may lose your work and your choices.",
+  tone: "warning",
+};
 
 function App() {
   const [tries, setTries] = useState(0);
@@ -22,6 +29,7 @@ function App() {
     <${Header} />
     <main>
       <${Alert} error=${error}><${Action} onClick=${() => setTries(tries + 1)}>Try again<//><//>
+      <${Alert} problem=${isUnkept.value && UNKEPT} />
       ${site && html`<${Views} site=${site} />`}
     </main>`;
 }
@@ -68,11 +76,6 @@ function Header() {
         </span>`
       }
     </header>`;
-}
-
-function confirmSignOut() {
-  const hasUnsaved = writes.unfinished.length + lessons.unfinished.length > 0;
-  if (!hasUnsaved || confirm("Something is not saved yet. Sign out, and lose it?")) signOut();
 }
 
 render(html`<${App} />`, document.getElementById("app"));

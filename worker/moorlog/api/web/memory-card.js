@@ -4,7 +4,7 @@ import { erasureOf, placeOf } from "./moorlog.js";
 import { Action, Alert, focusing, submitting, Time, Words } from "./parts.js";
 import { html, useLayoutEffect, useState } from "./preact.js";
 import { anchoredCount } from "./progress.js";
-import { Relations } from "./relations.js";
+import { Relations, useMemory } from "./relations.js";
 import { memories } from "./words.js";
 import { WritesAbout } from "./write-status.js";
 import { edits, erase, setEdit, supersede } from "./writes.js";
@@ -80,6 +80,18 @@ function Details({ entry: { leafIndex, createdAt, score, metadata }, children })
       <span class="badge" data-state=${state}>${state}</span>
       <span class="actions">${children}</span>
     </div>`;
+}
+
+/** The Supersede boxes whose memories are not among these entries, so that no draft is out of sight. */
+export const OtherDrafts = ({ entries }) =>
+  Object.keys(edits.value)
+    .filter((id) => !entries.some((entry) => entry.id === id))
+    .map((id) => html`<${OtherDraft} key=${id} id=${id} />`);
+
+function OtherDraft({ id }) {
+  const entry = useMemory(id);
+  useLayoutEffect(() => void (entry === null && setEdit(id, null)), [entry]); // it was erased
+  return entry && html`<${Superseding} entry=${{ id, ...entry }} text=${edits.value[id]} />`;
 }
 
 /** Each memory has a box of its own, so opening one overwrites no other draft. */

@@ -10,7 +10,7 @@ import { anchoredCount, beat, count, lookAgain, outage, stall } from "./progress
 import { readRange } from "./reading.js";
 import { owner } from "./session.js";
 import { choices, trustOf } from "./trust.js";
-import { explain, memories, number, Problem } from "./words.js";
+import { explain, memories, number, Problem, STALLED } from "./words.js";
 
 // More memories than this are downloaded only when the reader asks.
 const UNASKED = 2_000;
@@ -18,8 +18,8 @@ const [REPEAT_MS, GOOD_FOR_MS] = [60_000, 120_000];
 
 const lastTips = new LastTips();
 
-/** `entries` are those on the screen, which the Log reads again on every beat. */
-export function Parity({ site, entries }) {
+/** `entries` are those on the screen, and `readError` is why they could not be read again. */
+export function Parity({ site, entries, readError }) {
   const [request, setRequest] = useState(null);
   const chain = useAnswer(
     (signal) => readChain(site, signal),
@@ -36,7 +36,7 @@ export function Parity({ site, entries }) {
     [isWanted, tip?.root, count.value, damaged.value.length > 0, request],
     [isSmall && Math.floor(beat.value / REPEAT_MS)],
   );
-  const { state, title, reason, at } = verdictOf(chain, comparison, entries);
+  const { state, title, reason, at } = verdictOf(chain, comparison, entries, readError);
   const compareAgain = () => {
     damaged.value = [];
     setRequest({ count: count.value });
@@ -65,7 +65,7 @@ const verdict = (state, title, reason, at) => ({ state, title, reason, at });
 const COMPARING = verdict("busy", "Comparing…", "This browser is hashing the log.");
 
 /** The first sign against parity decides. */
-function verdictOf(chain, comparison, entries) {
+function verdictOf(chain, comparison, entries, readError) {
   const [firstDamaged] = damaged.value;
   if (firstDamaged !== undefined) {
     return verdict(
@@ -74,13 +74,12 @@ function verdictOf(chain, comparison, entries) {
       `Memory #${firstDamaged} was changed or deleted in the database.`,
     );
   }
-  const error = outage.value ?? chain.error ?? comparison.error;
-  if (error) {
-    const { text, tone } = explain(error);
-    return tone === "damage"
-      ? verdict("false", "Not in parity", text)
-      : verdict("unknown", "Not compared", text);
-  }
+  const errors = [outage.value, chain.error, comparison.error, readError];
+  const problems = errors.filter(Boolean).map(explain);
+  const damage = problems.find(({ tone }) => tone === "damage");
+  if (damage) return verdict("false", "Not in parity", damage.text);
+  if (stall.value) return verdict("false", "Stalled", STALLED);
+  if (problems.length) return verdict("unknown", "Not compared", problems[0].text);
   if (!chain.value) return COMPARING;
   const { size } = chain.value.tip;
   if (!size)
@@ -108,8 +107,6 @@ function standingOf({ value: { hashed, erasedCount }, at }, size, entries) {
   }
   if (beat.value - at > GOOD_FOR_MS)
     return verdict("unknown", "Out of date", "The log may have changed since.", at);
-  if (stall.value)
-    return verdict("false", "Stalled", "The server has stopped anchoring this log.", at);
   const pending = count.value - size;
   if (pending < 0)
     return verdict("unknown", "Not compared", "The server counts fewer memories than it gave.");

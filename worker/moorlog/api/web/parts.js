@@ -4,7 +4,7 @@ import { html, useState } from "./preact.js";
 import { counted, explain, shorten } from "./words.js";
 
 const [FOLDED_LINES, FOLDED_CHARACTERS] = [8, 600];
-const FIRST_PART = new RegExp(`^(?:.*\\n?){0,${FOLDED_LINES}}`);
+const FIRST_PART = new RegExp(`^(?:[^\\n]*\\n?){0,${FOLDED_LINES}}`);
 
 export const Hash = ({ of }) => html`<code title=${of}>${shorten(of)}</code>`;
 

@@ -5,6 +5,8 @@ import { checkedEntry, FalseProofError, isMemoryId, placeOf } from "./moorlog.js
 import { count } from "./progress.js";
 
 const MAX_PAGE = 500;
+/** The most that the server gives in one answer to a search. */
+export const MOST_HITS = 1_000;
 
 // Only a new memory can supersede or erase another, so these hold until the log grows.
 let recent = { count: null, byId: new Map() };
@@ -70,7 +72,11 @@ export async function replacedBy({ metadata, leafIndex }, signal) {
   return [...new Set(ids)];
 }
 
-/** `#137` and an id name one memory. Anything else is a question, or with `isExact`, a text. */
+/**
+ * `#137` and an id name one memory. Anything else is a question, or with `isExact`, a text.
+ * It gives the first `limit` as `entries`, and the `total` that match. With `isOpenEnded`, the
+ * server did not reach the log's start, so more than that may match.
+ */
 export async function search({ query, isExact }, limit, signal) {
   const [, index] = /^#\s*(\d[\d,]{0,17})$/.exec(query) ?? [];
   if (index) return only(await readAt(Number(index.replaceAll(",", "")), signal));
@@ -81,20 +87,31 @@ export async function search({ query, isExact }, limit, signal) {
     });
     return { ...only(entry), isErased: entry === null };
   }
-  const found = { entries: [], hasMore: false };
-  const question = { query, mode: isExact ? "substring" : "ranked" };
-  // The server cuts a long walk through the log short, and says where to go on.
-  do {
-    const body = { ...question, limit: limit - found.entries.length };
-    const { hits, next, more, unembedded } = await ask("/v1/recall", signal, body);
-    found.entries.push(...hits.map((hit) => checked(hit, hit.leafIndex)));
-    Object.assign(found, { hasMore: Boolean(next || more), isPartial: unembedded > 0 });
-    question.cursor = next;
-  } while (question.cursor && found.entries.length < limit);
-  return found;
+  const found = await (isExact ? holding : nearest)(query, limit, signal);
+  const entries = found.hits.slice(0, limit).map((hit) => checked(hit, hit.leafIndex));
+  const { total, isOpenEnded, isPartial } = found;
+  const hasMore = isOpenEnded || total > entries.length;
+  return { entries, total, hasMore, isOpenEnded, isPartial, isByWords: true };
 }
 
-const only = (entry) => ({ entries: entry ? [entry] : [], hasMore: false });
+async function nearest(query, limit, signal) {
+  const { hits, more = 0, unembedded } = await ask("/v1/recall", signal, { query, limit });
+  return { hits, total: hits.length + more, isPartial: unembedded > 0 };
+}
+
+/** Only the hits themselves tell how many there are, so this takes all that an answer can hold. */
+async function holding(query, least, signal) {
+  const [question, hits] = [{ query, mode: "substring", limit: MOST_HITS }, []];
+  // The server cuts a long walk through the log short, and says where to go on.
+  do {
+    const page = await ask("/v1/recall", signal, question);
+    hits.push(...page.hits);
+    question.cursor = page.next;
+  } while (question.cursor && hits.length < least);
+  return { hits, total: hits.length, isOpenEnded: Boolean(question.cursor) };
+}
+
+const only = (entry) => ({ entries: entry ? [entry] : [], total: entry ? 1 : 0 });
 
 function checked(entry, leafIndex) {
   let result = { leafIndex, isDamaged: true };

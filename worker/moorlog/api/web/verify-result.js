@@ -7,7 +7,7 @@ import { erasureOf } from "./moorlog.js";
 import { Action, download, Hash, Time, Words } from "./parts.js";
 import { Path } from "./path-drawing.js";
 import { html, useLayoutEffect, useState } from "./preact.js";
-import { anchoredCount, beat, count } from "./progress.js";
+import { anchoredCount, beat, count, stall } from "./progress.js";
 import { Relations, useMemory } from "./relations.js";
 import { owner, token } from "./session.js";
 import { choices } from "./trust.js";
@@ -37,13 +37,11 @@ export function Result({ id, file, site, expectedOwner, round, isOnHold }) {
   const answer = useAnswer(
     (signal) => examine({ id, file }, site, expectedOwner.value, signal),
     [id, file, choices.value, expectedOwner.value, round],
-    // The reader's own memory may since have been anchored, erased or found damaged.
-    [retries, ...(id ? [anchoredCount.value, count.value, damaged.value] : [0, 0, 0])],
+    // The reader's own memory may since have been anchored, held up, erased or found damaged.
+    [retries, id && [anchoredCount.value, stall.value, count.value, damaged.value].join()],
   );
   const verdict = isOnHold ? ON_HOLD : verdictOf(answer, { id }, expectedOwner.value);
-  // A node that lags or is down may come round.
-  const mayPass = verdict.title === "Unknown";
-  useLayoutEffect(() => void (mayPass && setRetries(retries + 1)), [beat.value]);
+  useLayoutEffect(() => void (verdict.mayPass && setRetries(retries + 1)), [beat.value]);
 
   const { state, title, reason, mismatch } = verdict;
   return html`

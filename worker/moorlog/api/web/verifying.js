@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { FalseProofError, MAX_BUNDLE_BYTES, parseBundle, verifyInSteps } from "./moorlog.js";
 import { API_URL, owner } from "./session.js";
 import { trustOf } from "./trust.js";
-import { explain, Problem, shorten } from "./words.js";
+import { explain, Problem, STALLED, shorten } from "./words.js";
 
 const WHY_FALSE = [
   "This is not the memory that the proof was made for: its words or details were changed.",
@@ -50,12 +50,16 @@ function parse(text) {
   }
 }
 
-/** `{state, title, reason}`, and `step` and `detail` if one of the four steps decided it. */
+/**
+ * `{state, title, reason}`, and `step` and `detail` if one of the four steps decided it.
+ * With `mayPass`, the cause is a server or a node that may come round.
+ */
 export function verdictOf({ value, error }, { id }, expectedOwner) {
   if (error) {
-    const { text: reason, tone } = explain(error);
+    const { text: reason, tone, isOutage } = explain(error);
     if (tone === "damage") return { state: "false", title: "Damaged", reason };
-    return { state: "unknown", title: error.status === 410 ? "Erased" : "Not checked", reason };
+    const title = error.status === 410 ? "Erased" : "Not checked";
+    return { state: "unknown", title, reason, mayPass: isOutage || error.status === 429 };
   }
   if (!value) return { state: "busy", title: "Checking…" };
   const { failure } = value;
@@ -67,7 +71,8 @@ export function verdictOf({ value, error }, { id }, expectedOwner) {
   if (failure instanceof FalseProofError) {
     return { state, title: "False", reason: WHY_FALSE[step - 1], step, detail };
   }
-  if (state !== "pending") return { state, title: "Unknown", reason: detail, step };
+  if (state !== "pending") return { state, title: "Unknown", reason: detail, step, mayPass: true };
+  if (id && JSON.parse(value.text).stall) return { state, title: "Stalled", reason: STALLED, step };
   const reason = id
     ? "This memory is not anchored yet. It will be checked here as soon as it is."
     : "This file was saved before its memory was anchored, so it proves nothing. Ask for a new one.";

@@ -7,6 +7,8 @@ export const counted = (count, one, many) => `${number(count)} ${count === 1 ? o
 export const memories = (count) => counted(count, "memory", "memories");
 export const span = (start, end) => (end - start > 1 ? `#${start}–${end - 1}` : `#${start}`);
 export const shorten = (hash) => `${hash.slice(0, 6)}…${hash.slice(-4)}`;
+/** Words that come back into a box go below any that are there. */
+export const joined = (typed, returned) => (typed ? `${typed}\n${returned}` : returned);
 
 /** A failure that is in a reader's words already. */
 export class Problem extends Error {
@@ -15,6 +17,8 @@ export class Problem extends Error {
     this.details = details;
   }
 }
+
+export const STALLED = "Anchoring has stopped for this log, until the operator mends it.";
 
 const BY_MODEL = {
   refusal: "The model declined to answer.",
@@ -35,7 +39,7 @@ const BY_STATUS = {
   403: "The server does not allow that. The operator can say why.",
   404: "There is no such memory in your log.",
   410: "That memory was erased.",
-  413: "That is too long for the server.",
+  413: "That is too long for the server. A shorter message or a new conversation may help.",
   424: "The model gave no usable answer.",
   429: "That was too many requests. Wait a moment, and try again.",
   503: "The server can't do that just now. Try again in a moment.",
@@ -57,17 +61,25 @@ const TERMS = [
 
 export const plainly = (text) => TERMS.reduce((it, [term, words]) => it.replace(term, words), text);
 export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
-export const explainReply = (code) => BY_MODEL[code] ?? "The server could not finish the reply.";
 
-/** `{text, tone}`. The tone is `damage` only if something stored is not what was written. */
+/** For the code in a reply's last event. */
+export const failedReply = (code) =>
+  code === "damaged"
+    ? new Problem(damage(null), { tone: "damage" })
+    : new Problem(BY_MODEL[code] ?? "The server could not finish the reply.");
+
+const damage = (index) =>
+  `${index === null ? "Something stored" : `Memory #${index}`} is damaged in the database. Tell the operator.`;
+
+/**
+ * `{text, tone, isOutage}`. The tone is `damage` only if something stored is not what was written.
+ * An outage may pass by itself, and leaves it open whether the request was carried out.
+ */
 export function explain(error) {
   if (error instanceof Problem) return { text: error.message, tone: "warning", ...error.details };
-  if (error.code === "damaged") {
-    const which = error.leafIndex === null ? "Something stored" : `Memory #${error.leafIndex}`;
-    return { text: `${which} is damaged in the database. Tell the operator.`, tone: "damage" };
-  }
+  if (error.code === "damaged") return { text: damage(error.leafIndex), tone: "damage" };
   const tone = error.verdict === "false" ? "damage" : "warning";
-  return { text: textOf(error), tone };
+  return { text: textOf(error), tone, isOutage: error.status === null || error.status >= 500 };
 }
 
 function textOf(error) {

@@ -2,14 +2,14 @@
 
 import { Action, Alert, Busy, download, Hash, Words } from "./parts.js";
 import { html } from "./preact.js";
-import { writes } from "./writes.js";
+import { takeBack, writes } from "./writes.js";
 
-// While it runs, and if it fails.
+// What is said while a change runs, and what it does to the memory.
 const WORDS = {
-  add: () => ["Saving…", "Not saved."],
-  supersede: (which) => [`Superseding ${which}…`, `${which} was not superseded.`],
-  reinstate: (which) => [`Putting ${which} back…`, `${which} was not put back.`],
-  erase: (which) => [`Erasing ${which}…`, `${which} was not erased.`],
+  add: () => ["Saving…", "saved"],
+  supersede: (which) => [`Superseding ${which}…`, "superseded"],
+  reinstate: (which) => [`Putting ${which} back…`, "put back"],
+  erase: (which) => [`Erasing ${which}…`, "erased"],
 };
 
 const statusOf = (job) => html`<${WriteStatus} key=${job.key} job=${job} />`;
@@ -26,7 +26,9 @@ export function OtherWrites({ entries }) {
 function WriteStatus({ job }) {
   const { key, kind, state, content, about, problem } = job;
   if (state === "done") return html`<${Done} job=${job} />`;
-  const [doing, undone] = WORDS[kind](`#${about?.leafIndex}`);
+  const which = about ? `#${about.leafIndex}` : "This";
+  const [doing, done] = WORDS[kind](which);
+  const undone = `${which} ${problem?.isOutage ? "may not have been" : "was not"} ${done}.`;
   const { label = "Try again", fields } = problem?.retry ?? {};
   return html`
     <div class="write inset">
@@ -34,6 +36,7 @@ function WriteStatus({ job }) {
       ${state === "waiting" && html`<${Busy}>${doing}<//>`}
       <${Alert} problem=${problem && { ...problem, text: `${undone} ${problem.text}` }}>
         <${Action} onClick=${() => writes.retry(key, fields)}>${label}<//>
+        ${content && html`<${Action} onClick=${() => takeBack(job)}>Edit<//>`}
         <${Action} onClick=${() => writes.remove(key)}>Discard<//>
       <//>
     </div>`;
@@ -43,9 +46,7 @@ function Done({ job: { key, kind, about, receipt } }) {
   const { id, leafIndex } = receipt;
   const saved = html`<a href="#verify/${id}">#${leafIndex}</a>`;
   if (kind !== "erase") {
-    const what = { add: "Saved", supersede: "Saved", reinstate: `#${about?.leafIndex} is back` }[
-      kind
-    ];
+    const what = kind === "reinstate" ? `#${about.leafIndex} is back` : "Saved";
     return html`<p class="write note" role="status">${what} as ${saved}.</p>`;
   }
   const save = () => download(`erasure-${leafIndex}.json`, JSON.stringify(receipt, null, 2));

@@ -2,11 +2,13 @@
 
 import { ask, call } from "./api.js";
 import { Queue } from "./jobs.js";
-import { guardLeaving, keptInTab } from "./kept.js";
+import { keptInTab } from "./kept.js";
 import { placeOf, writing } from "./moorlog.js";
 import { refresh } from "./progress.js";
-import { Problem } from "./words.js";
+import { joined, Problem } from "./words.js";
 
+/** The text in the box that adds a memory. */
+export const draft = keptInTab("draft", "");
 /** The text in each open Supersede box, by the memory's id. */
 export const edits = keptInTab("edits", {});
 
@@ -24,13 +26,13 @@ export const writes = new Queue("writes", async (job, signal) => {
   return { content: null, receipt: job.kind === "erase" ? receipt : { id, leafIndex } };
 });
 
-guardLeaving(() => writes.unfinished.length > 0);
-
 const RUN = {
   add: (http, { key, content }) => writing.remember(http, content, { idempotencyKey: key }),
 
-  async supersede(http, { key, content, about, place, isSure }) {
-    if (!isSure && (await ask(`/v1/memories/${about.id}`, http.signal)).supersededBy) {
+  /** The new memory gets the old one's space and key. */
+  async supersede(http, { key, content, about, isSure }) {
+    const old = await ask(`/v1/memories/${about.id}`, http.signal);
+    if (old.supersededBy && !isSure) {
       const warning =
         "Meanwhile, something else replaced this memory. If you go on, both may be recalled.";
       throw new Problem(warning, {
@@ -38,6 +40,7 @@ const RUN = {
       });
     }
     writes.update(key, { isSure: true }); // or a repeat would take its own first try for another's
+    const place = Object.fromEntries(Object.entries(placeOf(old.metadata)).filter(([, it]) => it));
     const metadata = { supersedes: [about.id] };
     return writing.remember(http, content, { metadata, ...place, idempotencyKey: key });
   },
@@ -48,9 +51,9 @@ const RUN = {
 
 function start(kind, entry, fields) {
   const about = entry && { id: entry.id, leafIndex: entry.leafIndex };
+  // The notes of earlier changes go. An erasure's receipt stays until it is dismissed.
   for (const job of writes.jobs) {
-    const isOutdated = job.state === "done" && job.kind !== "erase" && job.about?.id === about?.id;
-    if (isOutdated) writes.remove(job.key);
+    if (job.state === "done" && job.kind !== "erase") writes.remove(job.key);
   }
   writes.add({ kind, about, ...fields });
 }
@@ -58,9 +61,13 @@ function start(kind, entry, fields) {
 export const add = (content) => start("add", null, { content });
 export const reinstate = (entry) => start("reinstate", entry);
 export const erase = (entry) => start("erase", entry);
+/** The reader has been warned of any `supersededBy`. */
+export const supersede = (entry, content) =>
+  start("supersede", entry, { content, isSure: Boolean(entry.supersededBy) });
 
-/** The new memory gets the old one's space and key. The reader has seen any `supersededBy`. */
-export function supersede(entry, content) {
-  const place = Object.fromEntries(Object.entries(placeOf(entry.metadata)).filter(([, it]) => it));
-  start("supersede", entry, { content, place, isSure: Boolean(entry.supersededBy) });
+/** Puts the words of a job that failed back into the box that they came from. */
+export function takeBack({ key, about, content }) {
+  if (about) setEdit(about.id, joined(edits.value[about.id], content));
+  else draft.value = joined(draft.value, content);
+  writes.remove(key);
 }
