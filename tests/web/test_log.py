@@ -278,6 +278,12 @@ def test_on_a_phone_all_fits_and_back_returns_to_the_place(api, phone, me):
     expect(phone.locator("#parity-verdict")).to_have_text("In parity")
     assert abs(card(phone, 1).bounding_box()["y"] - place) < 2
 
+    phone.get_by_label("Exact words").check()
+    search(phone, "filler")
+    press(card(phone, 9), "Erase")
+    press(phone, "Erase for good")
+    expect(phone.locator("#add .receipt")).to_be_in_viewport()
+
 
 def test_with_no_model_and_no_public_node_the_page_says_so_and_the_rest_works(page, me):
     bare = me.get("/v1/site").json() | {"model": None, "rpcUrl": None}

@@ -12,20 +12,21 @@ const WORDS = {
   erase: (which) => [`Erasing ${which}…`, "erased"],
 };
 
-const statusOf = (job) => html`<${WriteStatus} key=${job.key} job=${job} />`;
-
 export const WritesAbout = ({ id }) =>
-  writes.jobs.filter(({ about }) => about?.id === id).map(statusOf);
+  writes.jobs
+    .filter(({ about }) => about?.id === id)
+    .map((job) => html`<${WriteStatus} key=${job.key} job=${job} />`);
 
 /** Those that have no card to be shown with, among these entries. */
 export function OtherWrites({ entries }) {
   const hasCard = ({ about }) => about && entries.some(({ id }) => id === about.id);
-  return writes.jobs.filter((job) => !hasCard(job)).map(statusOf);
+  const strays = writes.jobs.filter((job) => !hasCard(job));
+  return strays.map((job) => html`<${WriteStatus} key=${job.key} job=${job} isStray />`);
 }
 
-function WriteStatus({ job }) {
+function WriteStatus({ job, isStray }) {
   const { key, kind, state, content, about, problem } = job;
-  if (state === "done") return html`<${Done} job=${job} />`;
+  if (state === "done") return html`<${Done} job=${job} isStray=${isStray} />`;
   const which = about ? `#${about.leafIndex}` : "This";
   const [doing, done] = WORDS[kind](which);
   const undone = `${which} ${problem?.isOutage ? "may not have been" : "was not"} ${done}.`;
@@ -42,7 +43,10 @@ function WriteStatus({ job }) {
     </div>`;
 }
 
-function Done({ job: { key, kind, about, receipt } }) {
+// A memory that is erased drops out of a search's hits, which may be far below its receipt.
+const revealing = (node) => node && queueMicrotask(() => node.scrollIntoView({ block: "nearest" }));
+
+function Done({ job: { key, kind, about, receipt }, isStray }) {
   const { id, leafIndex } = receipt;
   const saved = html`<a href="#verify/${id}">#${leafIndex}</a>`;
   if (kind !== "erase") {
@@ -51,7 +55,7 @@ function Done({ job: { key, kind, about, receipt } }) {
   }
   const save = () => download(`erasure-${leafIndex}.json`, JSON.stringify(receipt, null, 2));
   return html`
-    <div class="write inset receipt" role="status">
+    <div class="write inset receipt" role="status" ref=${isStray ? revealing : null}>
       <p><strong>#${about.leafIndex} is erased.</strong> Your receipt is record ${saved}, <${Hash} of=${id} />.</p>
       <span class="actions">
         <${Action} onClick=${save}>Save receipt<//>
