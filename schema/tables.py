@@ -401,7 +401,7 @@ replicas = Table(
     _required("master_key_id", LargeBinary),
     _now("begun_at"),
     Column("caught_up_at", DateTime(timezone=True)),
-    _required("has_lost_blob", Boolean, default="false"),
+    _required("is_incomplete", Boolean, default="false"),
 )
 
 replica_blobs = Table(

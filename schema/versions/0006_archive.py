@@ -33,7 +33,7 @@ CREATE TABLE replicas (
     master_key_id bytea NOT NULL,
     begun_at timestamptz NOT NULL DEFAULT now(),
     caught_up_at timestamptz,
-    has_lost_blob boolean NOT NULL DEFAULT false
+    is_incomplete boolean NOT NULL DEFAULT false
 );
 
 CREATE TABLE replica_blobs (

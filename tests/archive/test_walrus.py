@@ -33,7 +33,7 @@ from tests.support.erasure import (
 )
 from tests.support.examiner import Examiner, examine
 from tests.support.logs import anchor, export, new_owner, prove, query, vault_of, verify, write
-from tests.support.recovery import archive, assert_all_verify, ids, lose_database
+from tests.support.recovery import archive, assert_all_verify, ids, lose_database, mend
 from tests.support.waiting import wait_for
 from tests.support.walrus import MOST_BYTES, OWNER, StandIn
 
@@ -344,6 +344,23 @@ def test_an_erasure_reaches_walrus_at_the_next_rotation(stack, walrus):
     assert restore_from(stack, new_head).exit_code == 0
     assert erased_ids(stack, owner) == {doomed.id, late.id}
     assert export(stack, owner)[0].content == kept.content
+
+
+def test_a_replica_that_was_begun_in_the_middle_of_a_rotation_is_replaced(stack, walrus):
+    receipts = write(stack, owner := new_owner())
+    anchor(stack)
+    roll_out_a_new_master_key(stack)
+    with pytest.raises(KeyboardInterrupt):
+        rotate(stack, interrupt_at("Rewrapping Postgres"))
+    lose_database(stack)
+    vault_of(stack)  # the API starts, and the workers, before anyone has run a restore
+    assert compact(stack)["blobs"] == 1
+    mend(stack)
+    assert rotate(stack).is_replica_behind
+    del stack.env["MOORLOG_PREVIOUS_MASTER_KEY"]
+    compact(stack)
+    assert restore_from(stack, replica(stack)["blobId"]).exit_code == 0
+    assert_all_verify(stack, owner, receipts)
 
 
 def interrupt_at(fatal_stage):

@@ -48,9 +48,7 @@ def master_key(as_json: bool) -> None:
         )
         verdict = "The previous master key is no longer needed."
         if report.is_replica_behind:
-            verdict = (
-                "Keep the previous master key while `moorlog status` says that Walrus needs it."
-            )
+            verdict = "Keep the previous master key while `moorlog status` warns about Walrus."
         click.echo("\n".join(report.problems) or verdict)
     if report.problems:
         raise MoorlogError("keep the previous master key: run `moorlog restore`, then this again")

@@ -50,6 +50,9 @@ def rotate_master_key(work: Rekeying) -> Rotated:
     """
     report = Rotated(problems=work.problems)
     work.rewrap_secret()
+    with work.step() as db:
+        if keys.has_retired(db):  # a database that knew of none may have begun a replica too early
+            replicas.give_up_current(db)
     reencrypt(work, only_old=True)  # there, the data key itself encrypts the memories
     _finish_erasures(work)
     report.memories = _rewrap_rows(work)
@@ -64,9 +67,8 @@ def rotate_master_key(work: Rekeying) -> Rotated:
     if not work.problems:
         _rewrite_key_files(work, "Destroying the old keys", _drop_retired_keys)
     with work.step() as db:
-        report.is_replica_behind = bool(
-            (head := replicas.head(db)) and not head.is_under_current_key
-        )
+        if head := replicas.head(db):
+            report.is_replica_behind = not (head.is_under_current_key and head.is_whole)
     return report
 
 

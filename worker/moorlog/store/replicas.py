@@ -13,7 +13,7 @@ from moorlog.store.rows import Rows
 _BLOB = "number, blob_id, digest, end_epoch"
 # The newest replica, if it can be extended.
 _CURRENT = """
-    SELECT * FROM replicas WHERE id = (SELECT max(id) FROM replicas) AND NOT has_lost_blob
+    SELECT * FROM replicas WHERE id = (SELECT max(id) FROM replicas) AND NOT is_incomplete
       AND master_key_id = (SELECT master_key_id FROM root_secret)
 """
 
@@ -164,7 +164,11 @@ def set_ends(db: Connection, ends: Mapping[str, int]) -> None:
 
 def mark_lost(db: Connection, blob_id: str) -> None:
     its_replica = "SELECT replica_id FROM replica_blobs WHERE blob_id = :id"
-    run(db, f"UPDATE replicas SET has_lost_blob = true WHERE id IN ({its_replica})", id=blob_id)
+    run(db, f"UPDATE replicas SET is_incomplete = true WHERE id IN ({its_replica})", id=blob_id)
+
+
+def give_up_current(db: Connection) -> None:
+    run(db, f"UPDATE replicas SET is_incomplete = true WHERE id = (SELECT id FROM ({_CURRENT}) it)")
 
 
 def head(db: Connection) -> Head | None:
@@ -172,7 +176,7 @@ def head(db: Connection) -> Head | None:
     row = run(
         db,
         """
-        SELECT blob_id, published_at, caught_up_at IS NOT NULL AND NOT has_lost_blob,
+        SELECT blob_id, published_at, caught_up_at IS NOT NULL AND NOT is_incomplete,
                master_key_id = (SELECT master_key_id FROM root_secret),
                EXISTS (SELECT FROM segments WHERE is_old)
         FROM replicas, LATERAL (
