@@ -5,11 +5,13 @@ interruption leaves nothing to clean up.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 from uuid import UUID
 
+import psycopg
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from moorlog.store.database import copy_in, keep_session, run
 
@@ -110,6 +112,10 @@ def own_session(engine: Engine) -> Iterator[Connection]:
         try:
             yield db
         finally:
+            # The server ends a session some time after it is closed, and the next may be quicker.
+            with suppress(DBAPIError, psycopg.Error):
+                if not (db.invalidated or db.in_transaction()):
+                    run(db, "SELECT pg_advisory_unlock_all()")
             db.invalidate()
 
 
