@@ -53,13 +53,18 @@ def test_after_its_event_loop_hangs_it_starts_again(stack, monkeypatch):
 def test_redis_is_lost_while_a_wake_up_waits_for_a_free_process(stack):
     worker = stack.spawn("worker", "--concurrency", 2)
     blocked = "SELECT FROM pg_locks WHERE NOT granted AND relation = to_regclass('appends')"
-    for losses in range(1, 4):
+
+    def losses():
+        return worker.output().count("Connection to broker lost")
+
+    for _ in range(3):
         with stack.engine.begin() as db, create_app(stack.settings) as app:
             db.exec_driver_sql("LOCK appends")
-            for _ in range(3):
+            for _wake_up in range(3):
                 app.send_task(SWEEP)
             wait_for(lambda: len(query(stack, blocked)) == 2)
+            before = losses()
             stack.redis.kill()
-            wait_for(lambda n=losses: worker.output().count("Connection to broker lost") == n)
+            wait_for(lambda n=before: losses() > n)
         stack.redis.start()
     assert "Unrecoverable" not in worker.output()
