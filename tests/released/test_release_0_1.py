@@ -1,4 +1,4 @@
-"""What each release stored must open in every later one. The recordings' keys guard nothing."""
+"""What release 0.1 stored must open in every later one. The recording's keys guard nothing."""
 
 import json
 import shutil
