@@ -8,11 +8,12 @@ from moorlog.memory.selecting import Selection
 from moorlog.recall.ranking.ranker import Ranker
 from moorlog.settings import RecallSettings
 from moorlog.store import embeddings
-from tests.released.test_released import recorded, upgraded  # noqa: F401
+from tests.support.released import release_0_1, upgraded
 from tests.support.waiting import wait_for
 
 
-def test_it_answers_while_it_embeds_anew(services, recorded, models, monkeypatch):  # noqa: F811
+def test_it_answers_while_it_embeds_anew(services, models, monkeypatch):
+    recorded = release_0_1()
     monkeypatch.setattr("moorlog.recall.ranking.ranker.EMBEDDED_AT_ONCE", 2)
     vault, owner = upgraded(services, recorded, recorded["archive"]), recorded["owner"]
     tea = next(view for view in read_log(vault, owner) if "Tee" in view.content)

@@ -4,13 +4,9 @@ import json
 import shutil
 from base64 import b64decode
 from functools import partial
-from pathlib import Path
-from uuid import uuid4
 
 import msgspec
 import pytest
-from alembic import command
-from solders.pubkey import Pubkey
 
 from moorlog.archive import key_file, objects, ownership, secret, segment, starting, vouching
 from moorlog.archive.bucket import open_bucket
@@ -23,40 +19,21 @@ from moorlog.crypto.hashes import user_id_of
 from moorlog.crypto.keys import MasterKeys
 from moorlog.memory.erasing import OldFormError, erase
 from moorlog.memory.reading import read_log
-from moorlog.memory.vault import Vault
 from moorlog.memory.writing import remember
 from moorlog.ops.reencryption import Reencrypted, reencrypt
 from moorlog.ops.rekeying import rekeying
 from moorlog.proof.bundle import Bundle
 from moorlog.proof.tree import check_consistency
-from moorlog.settings import VaultSettings
-from moorlog.store import migrations
-from moorlog.store.database import connect, run
+from moorlog.store.database import run
 from moorlog.store.deployment import Deployment
 from tests.support.examiner import Examiner
-from tests.support.recovery import load_rows, lose_database
+from tests.support.recovery import lose_database
+from tests.support.released import release_0_1, upgraded
 
 
-@pytest.fixture(params=["0.1"])
-def recorded(request):
-    folder = Path(__file__).parent / request.param
-    recording = json.loads((folder / "recording.json").read_bytes())
-    owner = Pubkey.from_string(recording["owner"])
-    return recording | {"archive": (folder / "archive").as_uri(), "owner": owner}
-
-
-def upgraded(services, recorded, archive_url):
-    services.postgres.ensure_database(name := f"released_{uuid4().hex}")
-    engine = connect(url := services.postgres.url(name))
-    with engine.begin() as db:
-        config = migrations._config()
-        config.attributes["connection"] = db
-        command.upgrade(config, recorded["schema"])
-        for table, rows in recorded["tables"].items():
-            load_rows(db, table, rows)
-    migrations.upgrade(engine)
-    given = {"DATABASE_URL": url, "ARCHIVE_URL": archive_url, "MASTER_KEY": recorded["master_key"]}
-    return Vault.open(engine, VaultSettings.of({f"MOORLOG_{k}": v for k, v in given.items()}))
+@pytest.fixture
+def recorded():
+    return release_0_1()
 
 
 def test_the_database_migrates_and_opens(services, recorded):
