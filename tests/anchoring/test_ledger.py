@@ -19,7 +19,7 @@ from moorlog.proof.leaf import draft
 from moorlog.proof.ledger import tag_of
 from moorlog.proof.tree import EMPTY_TIP, Tip, check_consistency, from_hex
 from moorlog.protocol.ledger import TipProof
-from moorlog.store.ledger import maps
+from moorlog.store.ledger import maps, queue
 from tests.support import rfc9162
 from tests.support.api import Api
 from tests.support.invariants import Checker
@@ -177,3 +177,24 @@ def test_a_registry_of_accounts_cannot_be_made_shared(stack):
     refused = run(stack, "init", "--shared")
     assert refused.exit_code == 2 and "an account for each owner" in refused.output
     assert query(stack, "SELECT FROM ledger") == []
+
+
+def test_asking_whether_the_queue_is_complete_reads_little_of_a_long_backlog(stack):
+    write(stack, new_owner())
+    archive(stack)
+    backlog = """
+        WITH new AS (
+            INSERT INTO logs (user_id) SELECT gen_random_uuid() FROM generate_series(1, 5000)
+            RETURNING user_id)
+        INSERT INTO appends (user_id, from_count, to_count, size) SELECT user_id, 0, 1, 1 FROM new
+    """
+    tamper(stack, backlog)
+    query(stack, "ANALYZE")
+    rows_read = "SELECT pg_stat_get_xact_tuples_returned(to_regclass('appends_to_archive'))"
+    with context_of(stack) as context:
+        checkpoints.queue_page(context, None)
+        with context.engine.begin() as db:
+            db.exec_driver_sql("SET LOCAL effective_cache_size = 1")  # as if the table were huge
+            before = db.exec_driver_sql(rows_read).scalar_one()
+            assert not any(queue.is_complete(db, None, 3_600) for _ in range(10))  # it is prepared
+            assert 0 < db.exec_driver_sql(rows_read).scalar_one() - before < 100

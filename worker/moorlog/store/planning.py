@@ -17,6 +17,11 @@ def prefer_indexes(db: Connection) -> None:
     driver_of(db).execute(_BY_INDEX.format("LOCAL"))
 
 
+def stop_at_first_row(db: Connection) -> None:
+    """For the rest of a transaction. A bitmap scan finds every row before it gives the first."""
+    driver_of(db).execute("SET LOCAL enable_bitmapscan = off")
+
+
 def tune_for_requests(engine: Engine) -> None:
     _in_each_session(engine, _BY_INDEX.format("SESSION"))
 

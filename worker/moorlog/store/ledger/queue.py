@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from moorlog.crypto.hashes import checksum
 from moorlog.store.database import IN_SCOPE, copy_in, run, stream
+from moorlog.store.planning import stop_at_first_row
 from moorlog.store.sealing import LOG_IS_DUE
 
 _COLUMNS = {"user_id": "uuid", "entry": "bytea", "consistency": "bytea", "follows": "bytea"}
@@ -34,6 +35,7 @@ def is_complete(db: Connection, only: UUID | None, patience: float) -> bool:
 
     A log that is still being archived is waited for, but for no more than `patience` seconds.
     """
+    stop_at_first_row(db)  # this runs after every page, so it must not read the whole backlog
     found = run(
         db,
         f"""
