@@ -13,6 +13,8 @@ T = TypeVar("T")
 THREADS = 8
 
 _BYTES_AHEAD = 16 * 1024 * 1024
+# Each thread's allocator keeps the most that it ever held, so one thread reads all large objects.
+_SMALL = 1024 * 1024
 _OBJECTS_AHEAD = 4 * THREADS
 _LARGEST = 256 * 1024 * 1024  # far beyond any that Moorlog writes
 
@@ -29,15 +31,17 @@ def in_parallel(
 
     ahead: deque[tuple[Listed, Future[T]]] = deque()
     held = 0
-    threads = ThreadPoolExecutor(THREADS)
+    for_small, for_large = ThreadPoolExecutor(THREADS), ThreadPoolExecutor(1)
     try:
         for each in objects:
             while ahead and (len(ahead) >= _OBJECTS_AHEAD or held + each.size > _BYTES_AHEAD):
                 held -= ahead[0][0].size
                 yield ahead.popleft()
+            threads = for_small if each.size <= _SMALL else for_large
             ahead.append((each, threads.submit(read_unless_huge, each)))
             held += each.size
         while ahead:
             yield ahead.popleft()
     finally:
-        threads.shutdown(cancel_futures=True)
+        for_small.shutdown(cancel_futures=True)
+        for_large.shutdown(cancel_futures=True)
