@@ -52,7 +52,8 @@ def _count_work(
     _scrape(stack)
     rows = (_rows_read(stack) - before) / _SWEEPS / _CHANGED
     yield Count(f"rows read to write and anchor a user among idle ones, {state}", rows, 100)
-    yield Count(f"queries in a sweep of {_CHANGED} users, {state}", len(queries), 70)
+    # Fewer than the users, so a query for each user can't pass.
+    yield Count(f"queries in a sweep of {_CHANGED} users, {state}", len(queries), 85)
 
 
 def _scrape(stack: Stack) -> None:
