@@ -67,7 +67,7 @@ ROWS = {
     "shared-recovery": shared.recovery,
     "shared-recovery-all": shared.recovery_of_all,
 }
-_ONLY_IF_NAMED = {"shared-recovery-all"}  # it takes about as long as all the others together
+_ONLY_IF_NAMED = {"shared-recovery-all"}  # it adds 20 minutes or more
 
 
 def _machine(services: Services) -> str:
