@@ -21,6 +21,8 @@ _LONGEST_REST = 0.1
 _request: ContextVar[object] = ContextVar("request", default=None)
 # When each request under way stops being brief.
 _brief_until: dict[object, float] = {}
+# The latest of those times, which `give_way` can read without the lock.
+_any_brief_until = 0.0
 _changed = Condition()
 _rest_until = 0.0
 
@@ -28,9 +30,10 @@ _rest_until = 0.0
 @contextmanager
 def request() -> Iterator[None]:
     """Long work gives way to what runs inside this, for as long as that is brief."""
+    global _any_brief_until
     token = _request.set(key := object())
     with _changed:
-        _brief_until[key] = time.monotonic() + BRIEF_SECONDS
+        _brief_until[key] = _any_brief_until = time.monotonic() + BRIEF_SECONDS
     try:
         yield
     finally:
@@ -39,26 +42,25 @@ def request() -> Iterator[None]:
 
 
 def count_as_long() -> None:
+    global _any_brief_until
     with _changed:
         if _brief_until.pop(_request.get(), None):
+            _any_brief_until = max(_brief_until.values(), default=0)
             _changed.notify_all()
 
 
 def should_give_way() -> bool:
     """Whether the caller is doing long work while a brief request is under way."""
-    with _changed:
-        now = time.monotonic()
-        return _brief_until.get(_request.get(), 0) <= now < max(_brief_until.values(), default=0)
+    now = time.monotonic()
+    return now < _any_brief_until and _brief_until.get(_request.get(), 0) <= now
 
 
 def give_way() -> None:
     """Rest while brief requests are under way. All long work rests, and then runs, together."""
     global _rest_until
-    if not _brief_until:
+    if not should_give_way():
         return
     with _changed:
-        if not should_give_way():
-            return
         now = time.monotonic()
         if (ran := now - _rest_until) >= _SHORTEST_RUN:
             _rest_until = now + min(_REST_RATIO * ran, _LONGEST_REST)

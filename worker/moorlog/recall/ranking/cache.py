@@ -8,8 +8,9 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from threading import Lock
 from weakref import WeakValueDictionary
 
@@ -142,7 +143,9 @@ class Cache:
                     begun.clear()  # those began at the wrong index
                 else:
                     for start in range(0, len(indices), BLOCK)[len(begun) : _READ_AHEAD]:
-                        begun.append(threads.submit(self._read, owner, indices[start:][:BLOCK]))
+                        # As part of this request, or the thread would give way to it.
+                        read = partial(copy_context().run, self._read, owner)
+                        begun.append(threads.submit(read, indices[start:][:BLOCK]))
 
     def _read(self, owner: Pubkey, indices: range) -> Block:
         run = reading.open_run(self._entries.vault, owner, indices, reading.SCAN_BYTES)
