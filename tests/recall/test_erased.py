@@ -32,7 +32,7 @@ def test_no_cache_or_vector_keeps_an_erased_memory(
             hits = ranker.recall(log.owner, QUESTION, 50, Selection(as_of=as_of)).hits
             assert hits[0].id == dog.id and not any("cat" in hit.content for hit in hits)
         for block in ranker.cache.blocks(log.owner):
-            assert not any("tofu" in text for text in block.texts)
+            assert b"tofu" not in block.texts
             assert not np.isin(terms_of("tofu"), block.terms).any() and gist not in block.gists
             assert np.vecdot(block.vectors, vector).max() < 0.97
         assert log.recall("Erasure record.", by=ranker).count("Erasure record.") == 0

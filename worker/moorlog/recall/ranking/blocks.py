@@ -1,7 +1,8 @@
 """A run of one log's memories, in the form that is searched."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -18,7 +19,7 @@ from moorlog.protocol.fields import place_of, time_of
 from moorlog.recall.ranking.converting import Floats
 from moorlog.recall.ranking.index import COMPONENT, NUMBER, IndexEntry
 from moorlog.recall.ranking.passages import MOST_EMBEDDED
-from moorlog.recall.ranking.terms import Terms
+from moorlog.recall.ranking.terms import Terms, holds_phrase
 from moorlog.recall.substring import fold
 
 Mask = NDArray[np.bool_]
@@ -50,7 +51,7 @@ class Block:
     leaves: NDArray[np.uint8]
     salts: NDArray[np.uint8]  # which open the stored entries
     ids: Integers
-    texts: list[str]
+    text_sizes: Integers
     metadata: list[bytes]  # as canonical JSON, which is far smaller than what it parses to
     spaces: Integers
     keys: Integers  # of its space and key together, or 0 if it has no key
@@ -71,7 +72,9 @@ class Block:
     vectors: Floats
     embedded: Integers
 
-    # Each passage's terms, and the ids that each memory supersedes, end to end.
+    # Each memory's folded text, each passage's terms, and the ids that each memory supersedes,
+    # end to end.
+    texts: bytes
     terms: Terms
     superseded: Integers
 
@@ -84,6 +87,7 @@ class Block:
         is_hidden = np.array([not it.is_ordinary for it in memories])
         leaves, created = [it.leaf for it in memories], [it.created_at for it in memories]
         metadata = [it.metadata for it in memories]
+        texts = [fold(it.content).encode() if it.is_ordinary else b"" for it in memories]
         entries = [
             stored.get(it.leaf) or IndexEntry.of(it.content) if it.is_ordinary else _BLANK
             for it in memories
@@ -108,7 +112,7 @@ class Block:
             leaves=_joined(leaves, np.uint8).reshape(count, -1),
             salts=_joined((it.salt for it in memories), np.uint8).reshape(count, SALT_SIZE),
             ids=np.array([hash(leaf.hex()) for leaf in leaves]),
-            texts=[fold(it.content) if it.is_ordinary else "" for it in memories],
+            text_sizes=np.array(list(map(len, texts))),
             metadata=metadata,
             spaces=spaces,
             keys=keys,
@@ -123,6 +127,7 @@ class Block:
             lengths=lengths,
             vectors=np.zeros((vector_count, width), np.float32),
             embedded=np.zeros(vector_count, np.int64),
+            texts=b"".join(texts),
             terms=_joined(each.terms for each in entries),
             superseded=np.array(superseded, np.int64),
         )
@@ -133,23 +138,24 @@ class Block:
     def size(self) -> int:
         """The bytes that it takes."""
         arrays = sum(each.nbytes for each in vars(self).values() if isinstance(each, np.ndarray))
-        objects = [self.texts, *self.texts, self.metadata, *self.metadata]
+        objects = [self.texts, self.metadata, *self.metadata]
         return _OVERHEAD + arrays + sum(map(sys.getsizeof, objects))
 
     @property
     def end(self) -> int:
-        return self.start + len(self.texts)
+        return self.start + len(self.ids)
 
     @property
     def room(self) -> int:
         """How many more memories it should take."""
-        return BLOCK - len(self.texts) if self.size < reading.PAGE_BYTES else 0
+        return BLOCK - len(self.ids) if self.size < reading.PAGE_BYTES else 0
 
     def followed_by(self, other: Self) -> Self:
         joined: dict[str, Any] = {}
         for name in _COLUMNS:
             ours, theirs = getattr(self, name), getattr(other, name)
-            joined[name] = ours + theirs if isinstance(ours, list) else np.concat([ours, theirs])
+            is_array = isinstance(ours, np.ndarray)
+            joined[name] = np.concat([ours, theirs]) if is_array else ours + theirs
         return type(self)(self.start, other.last_write, **joined)
 
     def before(self, end: int) -> Self:
@@ -160,6 +166,7 @@ class Block:
             "lengths": passages,
             "vectors": vectors,
             "embedded": vectors,
+            "texts": self.text_sizes[:count].sum(),
             "terms": self.lengths[:passages].sum(),
             "superseded": self.superseded_counts[:count].sum(),
         }
@@ -189,6 +196,18 @@ class Block:
         cosines = np.zeros((len(self.lengths), len(asked)), np.float32)
         cosines[np.repeat(firsts, self._vector_counts) + self.embedded] = found
         return cosines
+
+    def holders_of(self, phrase: str) -> Iterator[int]:
+        """The rows whose text holds this folded phrase as whole words."""
+        spelled = phrase.encode(errors="surrogatepass")
+        if (place := self.texts.find(spelled)) < 0:
+            return
+        starts = [0, *self.text_sizes.cumsum().tolist()]
+        while place >= 0:
+            row = bisect_right(starts, place) - 1
+            if holds_phrase(self.texts[starts[row] : starts[row + 1]].decode(), phrase):
+                yield row
+            place = self.texts.find(spelled, starts[row + 1])
 
     @property
     def _vector_counts(self) -> Integers:

@@ -30,4 +30,8 @@ def put_together(rows: Integers, gists: Integers, limit: int) -> Integers:
 
 
 def _firsts(values: Integers) -> Integers:
-    return np.sort(np.unique(values, return_index=True)[1])
+    """Where each value first stands. `np.unique` would use a stable sort, which is far slower."""
+    order = np.argsort(values)
+    is_new = np.ones(len(values), np.bool_)
+    is_new[1:] = values[order[1:]] != values[order[:-1]]
+    return np.sort(np.minimum.reduceat(order, np.flatnonzero(is_new)))

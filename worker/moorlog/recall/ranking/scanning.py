@@ -12,7 +12,7 @@ from moorlog.proof.leaf import canonical
 from moorlog.recall.ranking.blocks import Block, Integers, Mask, microseconds
 from moorlog.recall.ranking.converting import Floats
 from moorlog.recall.ranking.question import Question
-from moorlog.recall.ranking.terms import Terms, holds_phrase
+from moorlog.recall.ranking.terms import Terms
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -64,9 +64,8 @@ def _scan(block: Block, question: Question) -> Scan:
     is_embedded = block.is_embedded.copy()
     is_in_space = block.spaces == hash(question.selection.space)
     is_literal = np.zeros(len(block.ids), np.bool_)
-    if phrase := question.phrase:
-        rows = [row for row, text in enumerate(block.texts) if phrase in text]
-        is_literal[rows] = [holds_phrase(block.texts[row], phrase) for row in rows]
+    if question.phrase:
+        is_literal[list(block.holders_of(question.phrase))] = True
     places = np.flatnonzero(np.isin(block.terms, question.terms))
     holders = np.searchsorted(np.cumsum(block.lengths), places, side="right")
     pairs, frequencies = np.unique(holders << 32 | block.terms[places], return_counts=True)

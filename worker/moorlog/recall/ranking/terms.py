@@ -1,6 +1,7 @@
 """The terms of a text: what word matching compares. Each is kept as its CRC-32."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import accumulate
 from zlib import crc32
 
@@ -71,7 +72,7 @@ def terms_asked(folded: str) -> Terms:
         # One word is no evidence of a language.
         is_foreign = len(likeliest.intersection(words)) > 1
         terms.update(terms_of(piece, _ENGLISH | likeliest if is_foreign else _ENGLISH))
-    return np.array(sorted(terms.difference(terms_of(_THE_USER))), np.uint32)
+    return np.array(sorted(terms - _terms_of_the_user()), np.uint32)
 
 
 def holds_phrase(text: str, phrase: str) -> bool:
@@ -83,6 +84,11 @@ def holds_phrase(text: str, phrase: str) -> bool:
         if not any(_INSIDE_A_WORD.match(text, edge) for edge in (start, start + len(phrase))):
             return True
     return False
+
+
+@cache
+def _terms_of_the_user() -> set[int]:
+    return set(terms_of(_THE_USER))
 
 
 def _stemmer_for(word: str) -> Stemmer:
