@@ -137,12 +137,10 @@ def open_at(
         return []
     user_id = user_id_of(owner)
     with vault.connect() as db:
-        keyring = vault.keyring(db, owner)
         rows = memories.read_page(db, user_id, indices, most_bytes)
-        if any(each.row.memory.data_key_id not in (*keyring, NO_KEY) for each in rows):
-            keyring = {**keyring, **vault.keyring(db, owner)}  # a rotation has just added one
         if len(rows) < len(indices) and not memories.holds(db, user_id, indices[len(rows)]):
             raise _damaged(owner, indices[len(rows)], "it is missing")
+    keyring = {key.id: vault.unwrap(owner, key) for key in {it.data_key for it in rows} if key}
     views: list[Entry] = []
     for row in rows:
         priority.give_way()

@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moorlog.crypto.envelope import Envelope
+from moorlog.crypto.keys import WrappedKey
 from moorlog.crypto.labels import NO_LABELS, Labels
 from moorlog.errors import InputError
 from moorlog.proof.leaf import canonical_of_jsonb
@@ -69,11 +70,12 @@ def row_of(stored: Sequence[Any]) -> Row:
 
 
 class StoredMemory(NamedTuple):
-    """A row with the batch that covers it, if any."""
+    """A row with its data key and the batch that covers it, if it has those."""
 
     row: Row
     batch_id: UUID | None
     batch_state: str | None
+    data_key: WrappedKey | None
 
 
 def allow_changes(db: Connection) -> None:
@@ -160,17 +162,23 @@ def read_page(
             ) stored
             WHERE bytes_so_far + {size} <= :most_bytes
         )
-        SELECT page.*, batch.id, batch.state FROM page LEFT JOIN LATERAL (
+        SELECT page.*, batch.*, key.* FROM page LEFT JOIN LATERAL (
             SELECT id, state FROM batches WHERE user_id = :user_id AND to_count > leaf_index
             ORDER BY to_count LIMIT 1
-        ) batch ON true
+        ) batch ON true LEFT JOIN (
+            SELECT id, master_key_id, wrapped, checksum FROM data_keys WHERE user_id = :user_id
+        ) key ON key.id = data_key_id
         ORDER BY place
         """,
         user_id=user_id,
         indices=list(indices),
         most_bytes=most_bytes,
     )
-    return [StoredMemory(row_of(stored[:-4]), stored[-2], stored[-1]) for stored in rows]
+    page = []
+    for *row, _place, _bytes_so_far, batch_id, state, key_id, master_key_id, wrapped, total in rows:
+        key = None if key_id is None else WrappedKey(user_id, key_id, master_key_id, wrapped, total)
+        page.append(StoredMemory(row_of(row), batch_id, state, key))
+    return page
 
 
 def read_run(db: Connection, user_id: UUID, indices: range, most_bytes: int) -> list[Row]:
