@@ -143,9 +143,9 @@ class Cache:
                     begun.clear()  # those began at the wrong index
                 else:
                     for start in range(0, len(indices), BLOCK)[len(begun) : _READ_AHEAD]:
+                        read = partial(self._read, owner, indices[start:][:BLOCK])
                         # As part of this request, or the thread would give way to it.
-                        read = partial(copy_context().run, self._read, owner)
-                        begun.append(threads.submit(read, indices[start:][:BLOCK]))
+                        begun.append(threads.submit(copy_context().run, read))
 
     def _read(self, owner: Pubkey, indices: range) -> Block:
         run = reading.open_run(self._entries.vault, owner, indices, reading.SCAN_BYTES)
