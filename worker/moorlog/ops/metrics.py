@@ -23,6 +23,7 @@ from moorlog.chain.errors import ERROR_KINDS
 from moorlog.store import alarms, attempts, backlog, clock, orders, replicas, tallies
 from moorlog.store.database import connect
 from moorlog.store.ledger import commits
+from moorlog.store.planning import prefer_indexes
 
 log = structlog.get_logger()
 
@@ -51,6 +52,7 @@ def counter(name: str, text: str, value: float | Mapping[str, float], label: str
 
 
 def measure(db: Connection) -> Iterator[Metric]:
+    prefer_indexes(db)  # a queue's table keeps every page of its longest backlog
     waiting, stalled, tally = backlog.measure(db), backlog.stalled_logs(db), tallies.read(db)
     erasures = orders.measure(db)
     raised = {alarm.name for alarm in alarms.read(db)}

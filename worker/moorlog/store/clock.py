@@ -18,13 +18,14 @@ def forget_future(db: Connection, longest_claim: float = 0) -> None:
 
     Otherwise the work would wait until the clock really gets there. This reads the whole backlog.
     """
+    # The order makes Postgres use the index. The table keeps every page of its longest backlog.
     run(
         db,
         """
         WITH writes AS (
             UPDATE appends SET written_at = now() WHERE ctid = ANY(ARRAY(
                 SELECT ctid FROM appends WHERE written_at > clock_timestamp()
-                FOR NO KEY UPDATE SKIP LOCKED))
+                ORDER BY user_id, to_count FOR NO KEY UPDATE SKIP LOCKED))
         ), sealed AS (
             UPDATE batches SET not_before = now(), sealed_at = least(sealed_at, now())
             WHERE ctid = ANY(ARRAY(
