@@ -139,7 +139,7 @@ def test_erasing_asks_first_and_gives_a_receipt(api, page, me):
         route.fulfill(json=answer)
 
     page.route("**/v1/memories?*", blank_the_tea)
-    press(page, "Compare again")
+    press(page, "Compare now")
     expect(page.locator("#parity")).to_contain_text("Not in parityMemory 1 is blank")
     page.unroute_all(behavior="ignoreErrors")
 
@@ -198,7 +198,7 @@ def test_a_long_log_is_compared_on_request_and_that_goes_out_of_date(api, page, 
     expect(parity).to_contain_text("In parity")
     page.clock.fast_forward("03:00")
     expect(parity).to_contain_text("Out of date")
-    press(parity, "Compare again")
+    press(parity, "Compare now")
     expect(parity).to_contain_text("In parity")
 
 
@@ -212,7 +212,7 @@ def test_equal_counts_are_not_parity(api, page, me):
     page.route("**/v1/memories?*", lambda route: route.fulfill(json=swapped))
     look_again(page)
     expect(page.locator("#parity")).to_contain_text("Not in parity")
-    press(page, "Compare again")
+    press(page, "Compare now")
     expect(page.locator("#parity-reason")).to_contain_text("do not hash to the root")
     expect(page.locator(".counts b")).to_have_text(["1", "1"])
 

@@ -42,7 +42,6 @@ export function Parity({ site, entries, readError }) {
     setRequest({ count: count.value });
     lookAgain();
   };
-  const hasCompared = comparison.value || comparison.error;
   const figure = (value) => html`<b>${value === undefined ? "?" : number(value)}</b>`;
   return html`
     <div id="parity" class="card">
@@ -56,7 +55,7 @@ export function Parity({ site, entries, readError }) {
         ${reason} ${at && html`Compared at <${Time} of=${at} isClock />.`}
       </p>
       <p class="actions">
-        <button class="link" onClick=${compareAgain}>${hasCompared ? "Compare again" : "Compare now"}</button>
+        <button class="link" onClick=${compareAgain}>Compare now</button>
         <a href="#verify">Choose the node</a>
       </p>
     </div>`;
