@@ -65,9 +65,7 @@ ROWS = {
     "shared-memory": shared.memory,
     "shared-witness": witness.witness,
     "shared-recovery": shared.recovery,
-    "shared-recovery-all": shared.recovery_of_all,
 }
-_ONLY_IF_NAMED = {"shared-recovery-all"}  # it adds 20 minutes or more
 
 
 def _machine(services: Services) -> str:
@@ -114,7 +112,7 @@ def main(rows: tuple[str, ...], quick: bool, output: Path | None) -> None:
         lab = Lab(services, QUICK if quick else FULL, cleanup)
         run = Run(date.today().isoformat(), _machine(services) + ", at --quick sizes" * quick)
         kept, began = _to_keep(output, rows, run), time.monotonic()
-        wanted = rows or ROWS.keys() - _ONLY_IF_NAMED
+        wanted = rows or tuple(ROWS)
         for name in filter(wanted.__contains__, ROWS):  # some build on earlier ones
             click.echo(f"{time.monotonic() - began:5.0f} s  {name}", err=True)
             for found in ROWS[name](lab):

@@ -150,22 +150,8 @@ def _recovery_peaks(lab: Lab, built: Crowd) -> dict[str, float]:
     return {"audit": audit, "restore": restore}
 
 
-def _recovery(lab: Lab, users: int) -> Findings:
-    """Neither crowd has the busy logs, whose large segments would set the peak on one side only."""
-    peaks = []
-    for size in (users // 10, users):
-        if size == lab.scale.idle_users // 10:
-            peaks.append(_recovery_peaks(lab, lab.shared(crowd.tenth)))
-        else:
-            with lab.stack("shared") as stack:
-                peaks.append(_recovery_peaks(lab, crowd.gather(stack, size)))
-    for name, peak in peaks[1].items():
-        yield from _flat(name, users, peak, peaks[0][name])
-
-
 def recovery(lab: Lab) -> Findings:
-    return _recovery(lab, lab.scale.idle_users // 10)
-
-
-def recovery_of_all(lab: Lab) -> Findings:
-    return _recovery(lab, lab.scale.idle_users)
+    large, tenth = lab.shared(crowd.large), lab.shared(crowd.tenth)
+    at_a_tenth = _recovery_peaks(lab, tenth)
+    for name, peak in _recovery_peaks(lab, large).items():
+        yield from _flat(name, large.users, peak, at_a_tenth[name])
