@@ -137,10 +137,10 @@ def open_at(
         return []
     user_id = user_id_of(owner)
     with vault.connect() as db:
-        rows = memories.read_page(db, user_id, indices, most_bytes)
+        rows, keys = memories.read_page(db, user_id, indices, most_bytes)
         if len(rows) < len(indices) and not memories.holds(db, user_id, indices[len(rows)]):
             raise _damaged(owner, indices[len(rows)], "it is missing")
-    keyring = {key.id: vault.unwrap(owner, key) for key in {it.data_key for it in rows} if key}
+    keyring = {key.id: vault.unwrap(owner, key) for key in keys}
     views: list[Entry] = []
     for row in rows:
         priority.give_way()

@@ -70,12 +70,11 @@ def row_of(stored: Sequence[Any]) -> Row:
 
 
 class StoredMemory(NamedTuple):
-    """A row with its data key and the batch that covers it, if it has those."""
+    """A row with the batch that covers it, if any."""
 
     row: Row
     batch_id: UUID | None
     batch_state: str | None
-    data_key: WrappedKey | None
 
 
 def allow_changes(db: Connection) -> None:
@@ -139,11 +138,11 @@ def scan(db: Connection, user_ids: Collection[UUID]) -> Iterator[tuple[UUID, Row
 
 def read_page(
     db: Connection, user_id: UUID, indices: Sequence[int], most_bytes: int
-) -> list[StoredMemory]:
+) -> tuple[list[StoredMemory], list[WrappedKey]]:
     """These memories in the order given, until one is missing or `most_bytes` is reached.
 
     The first is always given. The query is recursive so that it stops early: a running sum would
-    measure all the rest too.
+    measure all the rest too. It also gives their data keys, so no rotation can come between.
     """
     size = "length(stored.ciphertext) + coalesce(octet_length(stored.spelled), 0)"
     rows = fetch(
@@ -174,11 +173,9 @@ def read_page(
         indices=list(indices),
         most_bytes=most_bytes,
     )
-    page = []
-    for *row, _place, _bytes_so_far, batch_id, state, key_id, master_key_id, wrapped, total in rows:
-        key = None if key_id is None else WrappedKey(user_id, key_id, master_key_id, wrapped, total)
-        page.append(StoredMemory(row_of(row), batch_id, state, key))
-    return page
+    page = [StoredMemory(row_of(stored[:-8]), *stored[-6:-4]) for stored in rows]
+    keys = {stored[-4:] for stored in rows}
+    return page, [WrappedKey(user_id, *key) for key in keys if key[0] is not None]
 
 
 def read_run(db: Connection, user_id: UUID, indices: range, most_bytes: int) -> list[Row]:
