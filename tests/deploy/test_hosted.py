@@ -131,7 +131,9 @@ def test_the_procfile_anchors_audits_and_restores_through_pgbouncer(hosted, serv
     assert platform.wait() == 128 + signal.SIGTERM
     wait_for(lambda: not alive_among(daemons))
     assert "SIGKILL" not in platform.output()
-    assert '"level": "error"' not in platform.output()
+    # SIGTERM may end an idle child just as it is handed a wake-up, which Celery reports as lost.
+    errors = [line for line in platform.output().splitlines() if '"level": "error"' in line]
+    assert not [line for line in errors if "exited prematurely: signal 15" not in line]
     assert json.loads(run("audit", "--json"))["parity"]
 
     # No audit has left its tables or its lock in a session that the pooler hands to others.
