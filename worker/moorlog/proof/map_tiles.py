@@ -15,6 +15,7 @@ from moorlog.proof.tree import HASH_SIZE
 
 _HEIGHT = 4
 _WIDTH = 1 << _HEIGHT
+_BLANK: Sequence[bytes] = (b"",) * _WIDTH
 # A tile's nodes are numbered as in a heap: 1 is its top, and the halves of n are 2n and 2n + 1.
 _SLOTS = {f"{slot:x}": _WIDTH + slot for slot in range(_WIDTH)}
 _ABOVE = {digit: [at >> up for up in range(1, _HEIGHT + 1)] for digit, at in _SLOTS.items()}
@@ -27,8 +28,8 @@ ReadTiles = Callable[[Sequence[str]], Mapping[str, bytes]]
 class _Tile:
     """It keeps the nodes above its slots, so that a change rehashes only the way up from it."""
 
-    def __init__(self, slots: Sequence[bytes] = (b"",) * _WIDTH) -> None:
-        self.nodes = [*[b""] * _WIDTH, *slots]
+    def __init__(self, slots: Sequence[bytes] = _BLANK) -> None:
+        self.nodes = [*_BLANK, *slots]
         self._stale = set(range(1, _WIDTH))
 
     def __getitem__(self, digit: str) -> bytes:
@@ -123,11 +124,12 @@ def _load(hashes: Mapping[str, bytes], read: ReadTiles) -> dict[str, _Tile]:
     stored, tiles = read(list(hashes)), {}
     for name, wanted in hashes.items():
         try:
-            tile = tiles[name] = _Tile(_decode(stored[name])) if name in stored else _Tile()
+            slots = _decode(stored[name]) if name in stored else _BLANK
         except msgspec.DecodeError:
-            tile = _Tile([])
-        if len(tile.nodes) != 2 * _WIDTH or tile.hash() != wanted:
+            slots = []
+        if len(slots) != _WIDTH or (tile := _Tile(slots)).hash() != wanted:
             raise DamageError(f"the map's tile {name or 'at the top'} is missing or has changed")
+        tiles[name] = tile
     return tiles
 
 
