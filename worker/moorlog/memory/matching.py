@@ -20,7 +20,7 @@ from moorlog.errors import DamageError
 from moorlog.memory.files import Record
 from moorlog.memory.spool import Item, Spool
 from moorlog.memory.vault import Vault
-from moorlog.proof.erasure import RECORD_TEXT, Erasure
+from moorlog.proof.erasure import Erasure
 from moorlog.proof.leaf import MEMORY_ID
 from moorlog.proof.strict_json import parse_stored
 from moorlog.store import imports, keys
@@ -85,7 +85,7 @@ class Matcher:
         if exported := record.exported:
             if exported.superseded_by:
                 self._add_id(owner, exported.superseded_by, _AFTER_THE_FILE, _Kind.SUPERSEDED_BY)
-            if content == RECORD_TEXT and (erasure := Erasure.of(parse_stored(metadata.decode()))):
+            if erasure := Erasure.in_draft(record.draft):
                 for each in filter(MEMORY_ID.fullmatch, erasure.ids):
                     self.add_erased(owner, bytes.fromhex(each), place, record.line)
             self._add_id(owner, leaf := record.draft.leaf(exported.salt), place, _Kind.EXPORTED)

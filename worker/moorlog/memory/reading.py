@@ -170,11 +170,11 @@ def open_run(vault: Vault, owner: Pubkey, indices: range, most_bytes: int) -> li
             opened.append(Plain(memory.leaf_hash, _NO_SALT, "", b"{}", row.created_at, False))
             continue
         try:
-            (content, metadata), salt = memory.open(keyring)
+            draft, salt = memory.open(keyring)
         except DamageError as error:
             raise _damaged(owner, index, str(error)) from None
-        is_ordinary = content != RECORD_TEXT or not Erasure.of(parse_stored(metadata.decode()))
-        opened.append(Plain(memory.leaf_hash, salt, content, metadata, row.created_at, is_ordinary))
+        is_ordinary = not Erasure.in_draft(draft)
+        opened.append(Plain(memory.leaf_hash, salt, *draft, row.created_at, is_ordinary))
     return opened
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from moorlog.proof.bundle import FalseProofError
-from moorlog.proof.leaf import OWN_MEMBER, Metadata
+from moorlog.proof.leaf import OWN_MEMBER, Draft, Metadata
+from moorlog.proof.strict_json import parse_stored
 
 RECORD_TEXT = "Erasure record."
 MAX_IDS = 1_000  # that one record erases
@@ -28,6 +29,13 @@ class Erasure(NamedTuple):
             case {"erases": list(ids)} if all(isinstance(each, str) for each in ids):
                 return cls(frozenset(ids))
         return None
+
+    @classmethod
+    def in_draft(cls, draft: Draft) -> Self | None:
+        """None unless this is a record. No other memory's metadata is parsed."""
+        if draft.content != RECORD_TEXT:
+            return None
+        return cls.of(parse_stored(draft.metadata.decode()))
 
     def as_metadata(self, supersedes: Iterable[str] = ()) -> Metadata:
         own = {"erases": sorted(self.ids)} if self.before is None else {"erasesBefore": self.before}
